@@ -1,0 +1,79 @@
+"""What a strategy is given, and what it gives back.
+
+A strategy only chooses. `ctxfold.fold.guard` turns any choice into a view that keeps the guarantees.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from ctxfold.entries import Entry, Round
+from ctxfold.state.notes import Notes
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The steps that a fold leaves out, and the room there is to tell of them."""
+
+    history: Sequence[Entry]  # every original, by position
+    spans: tuple[range, ...]  # the positions left out, by this fold and all before it
+    shown: Sequence[Entry]  # what the view keeps: system, task, newest user message and recent rounds
+    shrunk: tuple[int, ...]  # positions that the view keeps only in part
+    notes: Notes
+    room: int
+    count: Callable[[str], int]
+    memo: Any  # what this writer returned at the last fold on this branch, or None
+    cache: dict[Any, Any]  # scratch space that lives with the conversation; it must never change a result
+
+
+class Log(NamedTuple):
+    """What a writer has to say of a gap. The two texts together fit its room."""
+
+    text: str = ""  # goes where tool output may go
+    quotes: str = ""  # goes in the user's role, so it holds a person's words only
+    legend: str = ""  # explains the notation, in the log's heading
+    memo: Any = None  # JSON, stored with the fold
+    report: Any = None  # shown in the report
+
+
+Writer = Callable[[Gap], Log]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A fold in the making. The system prompt, the task and the pins are not part of it: they always stay."""
+
+    rounds: tuple[Round, ...]  # to keep, oldest first; the newest stays whatever a strategy does
+    room: int  # the most tokens that rounds and log can take
+    target: int  # what they should take, so that the next fold is far off
+    keep_rounds: int | None  # how many replies the user wants kept, if they said
+    history: Sequence[Entry]
+    notes: Notes
+    mask: Callable[[Round], Round]  # the round with a ref in place of each bulky result
+    writer: Writer | None = None  # fills what the rounds leave of `target`
+
+    @property
+    def tokens(self) -> int:
+        return sum(round_.tokens for round_ in self.rounds)
+
+    def keeping(self, rounds: Iterable[Round]) -> Draft:
+        return replace(self, rounds=tuple(rounds))
+
+    def newest(self, tokens: int) -> tuple[Round, ...]:
+        """The newest rounds that fit in `tokens`; always at least one."""
+        start = len(self.rounds)
+        while start > 0 and (tokens := tokens - self.rounds[start - 1].tokens) >= 0:
+            start -= 1
+        return self.rounds[start:] or self.rounds[-1:]
+
+    def last_replies(self, replies: int) -> tuple[Round, ...]:
+        """The last so many replies, with the turns that prompted them."""
+        starts = [index for index, round_ in enumerate(self.rounds) if round_.is_reply]
+        if len(starts) <= replies:
+            return self.rounds
+        return self.rounds[starts[-replies - 1] + 1 :] or self.rounds[-1:]
+
+
+Strategy = Callable[[Draft], Draft]
