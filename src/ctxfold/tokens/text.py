@@ -1,0 +1,72 @@
+"""Counting plain text. This is the only module that knows the tokenizer library."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sized
+from typing import Any, Protocol
+
+import splintr
+
+from ctxfold.errors import CtxfoldError
+
+Count = Callable[[str], int]
+
+
+class Encoder(Protocol):
+    def encode(self, text: str, /) -> Any: ...
+
+
+Tokenizer = Callable[[str], Any] | Encoder
+
+_BYTES_PER_ID = 4
+_OPENAI = ("o200k_base", "cl100k_base")
+
+
+@functools.cache
+def vocabulary(name: str) -> Count:
+    """Counts with a bundled vocabulary. A special token that is spelled out is ordinary text."""
+    tokenizer = splintr.Tokenizer.from_pretrained(name)
+    flat, ordinary = tokenizer.encode_flat, tokenizer.encode_ordinary
+    boundary = len(ordinary(""))
+
+    def count(text: str) -> int:
+        try:
+            return len(ordinary(text)) - boundary
+        except UnicodeEncodeError:
+            return count(_well_formed(text))
+
+    def count_quickly(text: str) -> int:
+        # The flat form builds no Python ints, but it matches special tokens. All of OpenAI's open with "<|".
+        try:
+            return count(text) if "<|" in text else len(flat(text)) // _BYTES_PER_ID
+        except UnicodeEncodeError:
+            return count(text)
+
+    return count_quickly if name in _OPENAI else count
+
+
+def scaled(count: Count, factor: float) -> Count:
+    return count if factor == 1 else lambda text: math.ceil(count(text) * factor)
+
+
+def adapted(tokenizer: Tokenizer) -> Count:
+    """Counts with a user's tokenizer, which may give a number or the tokens."""
+    encode = getattr(tokenizer, "encode", tokenizer)
+    if isinstance(tokenizer, str) or not callable(encode):
+        raise CtxfoldError(f"tokenizer must be a function or have an encode method, but it is {tokenizer!r}.")
+    return lambda text: _length(encode(_well_formed(text))) if text else 0
+
+
+def _length(tokens: object) -> int:
+    if isinstance(tokens, Sized):
+        return len(tokens)
+    if isinstance(tokens, int) and tokens >= 0:
+        return tokens
+    raise CtxfoldError(f"The tokenizer must return a count or a list of tokens, but it returned {tokens!r}.")
+
+
+def _well_formed(text: str) -> str:
+    """The text as a server decodes it: surrogates pair up, and a lone one becomes U+FFFD."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
