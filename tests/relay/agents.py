@@ -1,0 +1,171 @@
+"""A tool-using agent on each official SDK, which keeps its history as that SDK's users do."""
+
+import json
+
+import anthropic
+import openai
+from google import genai
+from google.genai import types
+
+APIS = ["chat", "responses", "anthropic", "gemini"]
+SYSTEM = "You are a careful engineer."
+READ = {"name": "read", "description": "Read a file."}
+SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
+
+
+class Agent:
+    """`step()` asks once, runs the calls with `tool(path)`, and returns them as (name, arguments) pairs."""
+
+    def __init__(self, client, tool, stream=False, task="Read every file, then report."):
+        self.client, self.tool, self.stream = client, tool, stream
+        self.history = [self.user(task)]
+        self.said = ""
+        self.input_tokens = 0
+
+    def user(self, text):
+        return {"role": "user", "content": text}
+
+
+class ChatAgent(Agent):
+    @staticmethod
+    def connect(url, key="key", is_async=False, **options):
+        sdk = openai.AsyncOpenAI if is_async else openai.OpenAI
+        return sdk(base_url=f"{url}/v1", api_key=key, max_retries=0, **options)
+
+    @property
+    def request(self):
+        tools = [{"type": "function", "function": {**READ, "parameters": SCHEMA, "strict": True}}]
+        return {"model": "gpt-4o", "messages": [{"role": "system", "content": SYSTEM}, *self.history], "tools": tools}
+
+    def step(self):
+        if not self.stream:
+            return self.take(self.client.chat.completions.create(**self.request))
+        with self.client.chat.completions.stream(**self.request, stream_options={"include_usage": True}) as stream:
+            return self.take(stream.get_final_completion())
+
+    async def astep(self):
+        completions = self.client.chat.completions
+        if not self.stream:
+            return self.take(await completions.create(**self.request))
+        async with completions.stream(**self.request, stream_options={"include_usage": True}) as stream:
+            return self.take(await stream.get_final_completion())
+
+    def take(self, reply):
+        message = reply.choices[0].message
+        self.said, self.input_tokens = message.content or "", reply.usage.prompt_tokens
+        self.history.append(message)
+        calls = [
+            (call.id, call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls or []
+        ]
+        self.history += [{"role": "tool", "tool_call_id": id, "content": self.tool(**args)} for id, _, args in calls]
+        return [call[1:] for call in calls]
+
+
+class ResponsesAgent(Agent):
+    connect = staticmethod(ChatAgent.connect)
+
+    @property
+    def request(self):
+        tools = [{"type": "function", **READ, "parameters": SCHEMA}]
+        return {"model": "gpt-5", "instructions": SYSTEM, "input": self.history, "tools": tools, "store": False}
+
+    def step(self):
+        if not self.stream:
+            return self.take(self.client.responses.create(**self.request))
+        with self.client.responses.stream(**self.request) as stream:
+            return self.take(stream.get_final_response())
+
+    async def astep(self):
+        if not self.stream:
+            return self.take(await self.client.responses.create(**self.request))
+        async with self.client.responses.stream(**self.request) as stream:
+            return self.take(await stream.get_final_response())
+
+    def take(self, reply):
+        self.said, self.input_tokens = reply.output_text, reply.usage.input_tokens
+        self.history += reply.output
+        calls = [(c.call_id, c.name, json.loads(c.arguments)) for c in reply.output if c.type == "function_call"]
+        for id, _, arguments in calls:
+            self.history.append({"type": "function_call_output", "call_id": id, "output": self.tool(**arguments)})
+        return [call[1:] for call in calls]
+
+
+class AnthropicAgent(Agent):
+    @staticmethod
+    def connect(url, key="key", is_async=False, **options):
+        sdk = anthropic.AsyncAnthropic if is_async else anthropic.Anthropic
+        return sdk(base_url=url, api_key=key, max_retries=0, **options)
+
+    @property
+    def request(self):
+        return {
+            "model": "claude-opus-5",
+            "max_tokens": 2000,
+            "system": [{"type": "text", "text": SYSTEM, "cache_control": {"type": "ephemeral"}}],
+            "thinking": {"type": "adaptive"},
+            "messages": self.history,
+            "tools": [{**READ, "input_schema": SCHEMA}],
+        }
+
+    def step(self):
+        if not self.stream:
+            return self.take(self.client.messages.create(**self.request))
+        with self.client.messages.stream(**self.request) as stream:
+            return self.take(stream.get_final_message())
+
+    async def astep(self):
+        if not self.stream:
+            return self.take(await self.client.messages.create(**self.request))
+        async with self.client.messages.stream(**self.request) as stream:
+            return self.take(await stream.get_final_message())
+
+    def take(self, reply):
+        usage = reply.usage
+        self.said = "".join(block.text for block in reply.content if block.type == "text")
+        self.input_tokens = usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens
+        self.history.append({"role": "assistant", "content": reply.content})
+        if calls := [block for block in reply.content if block.type == "tool_use"]:
+            results = [{"type": "tool_result", "tool_use_id": c.id, "content": self.tool(**c.input)} for c in calls]
+            self.history.append(self.user(results))
+        return [(call.name, call.input) for call in calls]
+
+
+class GeminiAgent(Agent):
+    @staticmethod
+    def connect(url, key="key", is_async=False, default_headers=None):
+        return genai.Client(api_key=key, http_options={"base_url": url, "headers": default_headers})
+
+    def user(self, text):
+        return types.UserContent(text)
+
+    @property
+    def request(self):
+        tools = [{"function_declarations": [{**READ, "parameters_json_schema": SCHEMA}]}]
+        config = {"system_instruction": SYSTEM, "tools": tools, "automatic_function_calling": {"disable": True}}
+        return {"model": "gemini-3-pro-preview", "contents": self.history, "config": config}
+
+    def step(self):
+        if not self.stream:
+            return self.take([self.client.models.generate_content(**self.request)])
+        return self.take(list(self.client.models.generate_content_stream(**self.request)))
+
+    async def astep(self):
+        models = self.client.aio.models
+        if not self.stream:
+            return self.take([await models.generate_content(**self.request)])
+        return self.take([chunk async for chunk in await models.generate_content_stream(**self.request)])
+
+    def take(self, chunks):
+        parts = [part for chunk in chunks for part in chunk.candidates[0].content.parts]
+        self.said = "".join(part.text for part in parts if part.text and not part.thought)
+        self.input_tokens = chunks[-1].usage_metadata.prompt_token_count
+        self.history.append(types.ModelContent(parts))
+        if calls := [part.function_call for part in parts if part.function_call]:
+            answer = types.Part.from_function_response
+            self.history.append(
+                self.user([answer(name=c.name, response={"output": self.tool(**c.args)}) for c in calls])
+            )
+        return [(call.name, call.args) for call in calls]
+
+
+AGENTS = {"chat": ChatAgent, "responses": ResponsesAgent, "anthropic": AnthropicAgent, "gemini": GeminiAgent}
