@@ -1,0 +1,37 @@
+"""The little that the archive needs of a database."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+Row = tuple[Any, ...]
+
+
+class Session(Protocol):
+    """Runs SQL that both databases understand, with `?` for each parameter."""
+
+    def run(self, sql: str, *parameters: Any) -> list[Row]: ...
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+
+class Driver(Protocol):
+    """Hands out sessions on an up-to-date schema, and turns every failure into a `StoreError`."""
+
+    name: str  # safe to show
+
+    @property
+    def exists(self) -> bool: ...
+
+    def reading(self) -> AbstractContextManager[Session]: ...
+
+    def writing(self, owner: bytes, scope: bytes | None = None) -> AbstractContextManager[Session]:
+        """A transaction that is the only writer of this scope, or with none, of all that the owner has."""
+
+    def scrub(self) -> None:
+        """Clear deleted rows from the files, where the database allows it."""
+
+    def close(self) -> None:
+        """Let go of the connections. Later use opens new ones."""

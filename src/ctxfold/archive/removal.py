@@ -1,0 +1,53 @@
+"""Deleting rows. Each function needs a transaction that is the only writer for its owner."""
+
+from __future__ import annotations
+
+from ctxfold.archive.driver import Session
+from ctxfold.archive.model import split_ids
+
+
+def drop_scope(session: Session, scope: bytes) -> None:
+    for table in ("records", "heads", "links", "scopes"):
+        session.run(f"DELETE FROM ctxfold_{table} WHERE scope = ?", scope)
+
+
+def drop_owner(session: Session, owner: bytes) -> None:
+    for (scope,) in session.run("SELECT scope FROM ctxfold_scopes WHERE owner = ?", owner):
+        drop_scope(session, scope)
+    for table in ("messages", "files"):
+        session.run(f"DELETE FROM ctxfold_{table} WHERE owner = ?", owner)
+
+
+def drop_idle(session: Session, scope: bytes, cutoff: float) -> int:
+    """Remove the scope's idle heads and what only they reach. Returns the number of heads."""
+    idle = session.run("DELETE FROM ctxfold_heads WHERE scope = ? AND updated < ? RETURNING tip", scope, cutoff)
+    live = session.run("SELECT name FROM ctxfold_scopes WHERE scope = ? AND updated >= ?", scope, cutoff)
+    if not live:
+        drop_scope(session, scope)
+        return len(idle)
+
+    parents = {node: up for node, up in session.run("SELECT node, parent FROM ctxfold_links WHERE scope = ?", scope)}
+    unreached = dict(parents)
+    for (node,) in session.run("SELECT tip FROM ctxfold_heads WHERE scope = ?", scope):
+        while node in unreached:
+            node = unreached.pop(node)
+    session.run_many("DELETE FROM ctxfold_links WHERE scope = ? AND node = ?", [(scope, node) for node in unreached])
+
+    [(name,)] = live
+    records = session.run("SELECT node, slot, tip, created FROM ctxfold_records WHERE scope = ?", scope)
+    stale = [
+        (scope, node, slot)
+        for node, slot, tip, created in records
+        if tip in unreached or (tip not in parents and created < cutoff and not name)
+    ]
+    session.run_many("DELETE FROM ctxfold_records WHERE scope = ? AND node = ? AND slot = ?", stale)
+    return len(idle)
+
+
+def drop_unused_messages(session: Session, owner: bytes) -> None:
+    unused = {message for (message,) in session.run("SELECT id FROM ctxfold_messages WHERE owner = ?", owner)}
+    for column, table in (("message", "links"), ("system_ids", "heads")):
+        uses = f"SELECT {column} FROM ctxfold_{table} JOIN ctxfold_scopes USING (scope) WHERE owner = ?"
+        for (ids,) in session.run(uses, owner):
+            unused.difference_update(split_ids(ids))
+    session.run_many("DELETE FROM ctxfold_messages WHERE owner = ? AND id = ?", [(owner, each) for each in unused])

@@ -1,0 +1,292 @@
+"""The archive's logic and SQL, the same for every database."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+from ctxfold.archive import removal
+from ctxfold.archive.driver import Driver, Row, Session
+from ctxfold.archive.model import (
+    Head,
+    Link,
+    MissingParent,
+    Record,
+    Scope,
+    decode,
+    digest,
+    id_of,
+    scope_id,
+    split_ids,
+    to_bytes,
+    to_text,
+)
+from ctxfold.errors import StoreError
+from ctxfold.messages import Json
+
+_BATCH = 500  # keys in one statement
+
+# Subqueries, unlike joins, are looked up by key whatever the planner believes about the tables' sizes.
+_CHAIN = """
+    WITH RECURSIVE up (node) AS (
+        SELECT ?
+        UNION SELECT (SELECT parent FROM ctxfold_links WHERE scope = ? AND node = up.node) FROM up)
+    SELECT node,
+        (SELECT parent FROM ctxfold_links WHERE scope = ? AND node = up.node),
+        (SELECT body FROM ctxfold_messages WHERE owner = ? AND id =
+            (SELECT message FROM ctxfold_links WHERE scope = ? AND node = up.node))
+    FROM up"""
+
+_WITH_IDLE_ROWS = """
+    SELECT owner, scope FROM ctxfold_scopes AS s WHERE updated < ?
+    OR EXISTS (SELECT 1 FROM ctxfold_heads WHERE scope = s.scope AND updated < ?)
+    OR length(name) = 0 AND EXISTS (
+        SELECT 1 FROM ctxfold_records WHERE scope = s.scope AND length(tip) = 0 AND created < ?)"""
+
+
+class Archive:
+    """Safe to share between threads, and across a fork. Every failure is a `StoreError`."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+
+    @property
+    def name(self) -> str:
+        """Where it is, without any password."""
+        return self._driver.name
+
+    @property
+    def exists(self) -> bool:
+        """False until the first commit, by any process, creates the file."""
+        return self._driver.exists
+
+    def commit(
+        self, scope: Scope, links: Sequence[Link] = (), head: Head | None = None, records: Sequence[Record] = ()
+    ) -> list[bytes]:
+        """Store all of it or none. Returns the stored value of each record, which is the first one ever written.
+
+        `links` are consecutive, and `head` takes the place of the head that they extend.
+        """
+        owner, place = id_of(scope.owner), scope_id(scope)
+        with self._driver.writing(owner, place) as session:
+            now = time.time()
+            new = _new_links(session, place, links, base=links[0].parent if links else head.tip if head else b"")
+            session.run(
+                "INSERT INTO ctxfold_scopes VALUES (?, ?, ?, ?, ?)"
+                " ON CONFLICT (scope) DO UPDATE SET updated = excluded.updated",
+                *(place, owner, to_bytes(scope.owner), to_bytes(scope.conversation), now),
+            )
+            ids = _put_messages(session, owner, [link.message for link in new] + list(head.system if head else ()))
+            rows = [(place, link.key, link.parent, message) for link, message in zip(new, ids, strict=False)]
+            session.run_many("INSERT INTO ctxfold_links VALUES (?, ?, ?, ?)", rows)
+            if head:
+                replaced = new[0].parent if new else head.tip
+                session.run("DELETE FROM ctxfold_heads WHERE scope = ? AND tip IN (?, ?)", place, replaced, head.tip)
+                row = (place, head.tip, head.length, head.format, b"".join(ids[len(new) :]), now)
+                session.run("INSERT INTO ctxfold_heads VALUES (?, ?, ?, ?, ?, ?)", *row)
+            return [_put_record(session, place, record, now) for record in records]
+
+    def touch(self, scope: Scope, tip: bytes) -> bool:
+        """Mark a head as in use, so that it does not expire. False if there is no such head: commit it again."""
+        if not self.exists:
+            return False
+        place, now = scope_id(scope), time.time()
+        with self._driver.writing(id_of(scope.owner), place) as session:
+            session.run("UPDATE ctxfold_scopes SET updated = ? WHERE scope = ?", now, place)
+            update = "UPDATE ctxfold_heads SET updated = ? WHERE scope = ? AND tip = ? RETURNING 1"
+            return bool(session.run(update, now, place, tip))
+
+    def records(self, scope: Scope, nodes: Iterable[bytes]) -> list[Record]:
+        """The records on these nodes, in the nodes' order and then by slot."""
+        if not self.exists:
+            return []
+        order = {node: index for index, node in enumerate(nodes)}
+        with self._driver.reading() as session:
+            query = "SELECT node, slot, value, tip FROM ctxfold_records WHERE scope = ? AND node"
+            rows = _among(session, query, scope_id(scope), order)
+        rows.sort(key=lambda row: (order[row[0]], row[1]))
+        return [Record(node, to_text(slot), value, tip) for node, slot, value, tip in rows]
+
+    def chain(self, scope: Scope, tip: bytes) -> list[Link]:
+        """The links from the root to `tip`, or none if it is not stored."""
+        place = scope_id(scope)
+        rows = self._read(_CHAIN, tip, place, place, id_of(scope.owner), place)
+        links = {row[0]: Link(*row) for row in rows if row[2] is not None}
+        chain = []
+        while link := links.pop(tip, None):
+            chain.append(link)
+            tip = link.parent
+        if chain and tip:
+            raise StoreError(f"The store {self.name} is damaged: a conversation lacks some of its messages.")
+        return chain[::-1]
+
+    def heads(self, owner: str | None = None, conversation: str | None = None) -> list[Head]:
+        """The newest first. None stands for any."""
+        where, parameters = _matching(owner, conversation)
+        rows = self._read(
+            "SELECT owner_name, name, tip, length, format, system_ids, h.updated"
+            f" FROM ctxfold_heads AS h JOIN ctxfold_scopes USING (scope) {where} ORDER BY h.updated DESC, length DESC",
+            *parameters,
+        )
+        prompts: dict[tuple[bytes, bytes], tuple[bytes, ...]] = {}
+        heads = []
+        for who, name, tip, length, format_name, ids, updated in rows:
+            if (who, ids) not in prompts:
+                prompts[who, ids] = self._messages(digest(who), split_ids(ids))
+            scope = Scope(to_text(who), to_text(name))
+            heads.append(Head(scope, tip, length, format_name, prompts[who, ids], updated))
+        return heads
+
+    def history(self, head: Head) -> list[Json]:
+        """The original messages. There are none once the branch is forgotten."""
+        links = self.chain(head.scope, head.tip)
+        if head.tip and not links:
+            return []
+        return [decode(message) for message in (*head.system, *(link.message for link in links))]
+
+    def files(self, owner: str) -> dict[str, str]:
+        """The owner's memory files, by path. They belong to no conversation, and never expire."""
+        if not self.exists:
+            return {}
+        with self._driver.reading() as session:
+            return _files(session, id_of(owner))
+
+    @contextmanager
+    def editing_files(self, owner: str) -> Iterator[dict[str, str]]:
+        """`files`, to be changed in place. The changes are one transaction."""
+        who = id_of(owner)
+        with self._driver.writing(who, scope=who) as session:
+            before = _files(session, who)
+            after = dict(before)
+            yield after
+            gone = [(who, id_of(path)) for path, _ in before.items() - after.items()]
+            session.run_many("DELETE FROM ctxfold_files WHERE owner = ? AND id = ?", gone)
+            new = [(who, id_of(path), to_bytes(path), to_bytes(text)) for path, text in after.items() - before.items()]
+            session.run_many("INSERT INTO ctxfold_files VALUES (?, ?, ?, ?)", new)
+
+    def export(self, owner: str, conversation: str | None = None) -> Json:
+        """What is stored for an owner, or for one of their conversations, as plain JSON values."""
+        where, parameters = _matching(owner, conversation)
+        query = f"SELECT name, node, slot, value FROM ctxfold_records JOIN ctxfold_scopes USING (scope) {where}"
+        return {
+            "owner": owner,
+            "conversations": [
+                {
+                    "conversation": head.scope.conversation,
+                    "id": head.tip.hex(),
+                    "format": head.format,
+                    "updated": head.updated,
+                    "messages": self.history(head),
+                }
+                for head in self.heads(owner, conversation)
+            ],
+            "records": [
+                {"conversation": to_text(name), "node": node.hex(), "slot": to_text(slot), "value": _readable(value)}
+                for name, node, slot, value in self._read(f"{query} ORDER BY created, slot", *parameters)
+            ],
+            "memory": self.files(owner) if conversation is None else {},
+        }
+
+    def forget(self, owner: str, conversation: str | None = None) -> None:
+        """Erase all that an owner has, or one conversation but for the messages that their others share."""
+        if not self.exists:
+            return
+        with self._driver.writing(id_of(owner)) as session:
+            if conversation is None:
+                removal.drop_owner(session, id_of(owner))
+            else:
+                removal.drop_scope(session, scope_id(Scope(owner, conversation)))
+                removal.drop_unused_messages(session, id_of(owner))
+        self._driver.scrub()
+
+    def expire(self, idle_seconds: float) -> int:
+        """Remove the heads idle for that long, and what only they reach. Returns the number of heads."""
+        cutoff = time.time() - idle_seconds
+        scopes: dict[bytes, list[bytes]] = {}
+        for owner, scope in self._read(_WITH_IDLE_ROWS, cutoff, cutoff, cutoff):
+            scopes.setdefault(owner, []).append(scope)
+        removed = 0
+        for owner, places in scopes.items():
+            with self._driver.writing(owner) as session:
+                removed += sum(removal.drop_idle(session, place, cutoff) for place in places)
+                removal.drop_unused_messages(session, owner)
+        return removed
+
+    def ping(self) -> None:
+        """Raise `StoreError` unless the store answers."""
+        self._read("SELECT 1 FROM ctxfold_scopes LIMIT 1")
+
+    def close(self) -> None:
+        self._driver.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _read(self, sql: str, *parameters: Any) -> list[Row]:
+        if not self.exists:
+            return []
+        with self._driver.reading() as session:
+            return session.run(sql, *parameters)
+
+    def _messages(self, owner: bytes, ids: Sequence[bytes]) -> tuple[bytes, ...]:
+        query = "SELECT body FROM ctxfold_messages WHERE owner = ? AND id = ?"
+        return tuple(body for each in ids for (body,) in self._read(query, owner, each))
+
+
+def _among(session: Session, query: str, group: bytes, keys: Iterable[bytes]) -> list[Row]:
+    """Run a query that ends with a column's name, for the rows where that column is one of `keys`."""
+    keys, rows = list(keys), []
+    for start in range(0, len(keys), _BATCH):
+        batch = keys[start : start + _BATCH]
+        rows += session.run(f"{query} IN ({','.join('?' * len(batch))})", group, *batch)
+    return rows
+
+
+def _matching(owner: str | None, conversation: str | None) -> tuple[str, list[bytes]]:
+    if owner is None:
+        return ("", []) if conversation is None else ("WHERE name = ?", [to_bytes(conversation)])
+    if conversation is None:
+        return "WHERE owner = ?", [id_of(owner)]
+    return "WHERE scope = ?", [scope_id(Scope(owner, conversation))]
+
+
+def _new_links(session: Session, scope: bytes, links: Sequence[Link], base: bytes) -> list[Link]:
+    query = "SELECT node FROM ctxfold_links WHERE scope = ? AND node"
+    stored = {node for (node,) in _among(session, query, scope, [base, *(link.key for link in links)])}
+    if base and base not in stored:
+        raise MissingParent("The start of this conversation is no longer in the store: it was forgotten, or expired.")
+    return [link for link in links if link.key not in stored]
+
+
+def _put_messages(session: Session, owner: bytes, messages: Sequence[bytes]) -> list[bytes]:
+    ids = [digest(message) for message in messages]
+    # In one order, so that two conversations which share messages cannot deadlock.
+    rows = [(owner, *pair) for pair in sorted(dict(zip(ids, messages, strict=True)).items())]
+    session.run_many("INSERT INTO ctxfold_messages VALUES (?, ?, ?) ON CONFLICT DO NOTHING", rows)
+    return ids
+
+
+def _put_record(session: Session, scope: bytes, record: Record, now: float) -> bytes:
+    key = (scope, record.node, to_bytes(record.slot))
+    insert = "INSERT INTO ctxfold_records VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1"
+    if session.run(insert, *key, record.tip, now, record.value):
+        return record.value
+    [(winner,)] = session.run("SELECT value FROM ctxfold_records WHERE scope = ? AND node = ? AND slot = ?", *key)
+    return bytes(winner)
+
+
+def _files(session: Session, owner: bytes) -> dict[str, str]:
+    rows = session.run("SELECT path, body FROM ctxfold_files WHERE owner = ? ORDER BY path", owner)
+    return {to_text(path): to_text(body) for path, body in rows}
+
+
+def _readable(value: bytes) -> Any:
+    try:
+        return decode(value)
+    except StoreError:
+        return {"hex": value.hex()}
