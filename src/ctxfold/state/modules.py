@@ -1,0 +1,205 @@
+"""Prompt modules: background text that is in the view only while it is needed."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ctxfold.errors import CtxfoldError
+from ctxfold.state.changes import MODEL, PROGRAM, Change, author, text_field
+
+if TYPE_CHECKING:
+    from ctxfold.state.notes import Notes
+
+PHASE = "phase"
+RELEVANCE = "relevance"
+MAX_RELEVANT = 3  # modules that are on by relevance alone; a further one replaces the oldest
+
+
+@dataclass(frozen=True)
+class Module:
+    """`phases` and `keywords` say when it switches on. With neither, a turn that matches its description does it."""
+
+    name: str
+    text: str
+    description: str = ""
+    phases: Sequence[str] = ()
+    keywords: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for field in ("name", "text", "description"):
+            text_field(vars(self), field, required=field != "description")
+        for field in ("phases", "keywords"):
+            value = getattr(self, field)
+            items = (value,) if isinstance(value, str) else value
+            if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
+                raise CtxfoldError(f"The {field} of module {self.name} must be a list of strings.")
+            object.__setattr__(self, field, tuple(items))
+
+    @property
+    def summary(self) -> str:
+        return self.description or self.text.strip().partition("\n")[0].lstrip("# ")[:80]
+
+    def matches(self, said: frozenset[str]) -> bool:
+        return any(len(cue & said) >= needed for cue, needed in self._cues)
+
+    @cached_property
+    def _cues(self) -> list[tuple[frozenset[str], int]]:
+        """Sets of terms, each with how many of them a turn must hold."""
+        if self.keywords or self.phases:
+            return [(cue, len(cue)) for cue in map(term_set, self.keywords) if cue]
+        return [(term_set(f"{self.name.replace('_', ' ')} {self.summary}"), 2)]
+
+
+def term_set(text: str) -> frozenset[str]:
+    from ctxfold.search import terms
+
+    return frozenset(terms(text))
+
+
+class ModuleLibrary:
+    """The modules that can be switched on."""
+
+    def __init__(self, modules: Iterable[Module] = ()) -> None:
+        self._modules = {module.name: module for module in modules}
+
+    @classmethod
+    def of(cls, source: ModuleSource) -> ModuleLibrary:
+        if isinstance(source, ModuleLibrary):
+            return source
+        if source is None:
+            return cls()
+        if isinstance(source, str | os.PathLike):
+            return cls(_read_folder(Path(source).expanduser()))
+        if isinstance(source, Mapping):
+            return cls(Module(name, text) for name, text in source.items())
+        if isinstance(source, list | tuple) and all(isinstance(module, Module) for module in source):
+            return cls(source)
+        raise CtxfoldError("`modules` must be a folder, a dict of names and texts, or a list of Module.")
+
+    def add(self, module: Module) -> None:
+        self._modules = self._modules | {module.name: module}  # a copy, as other threads may be reading
+
+    def index(self) -> str:
+        return "\n".join(f"- {module.name}: {module.summary}" for module in self)
+
+    def __getitem__(self, name: str) -> Module:
+        if name not in self._modules:
+            raise CtxfoldError(f"There is no module {name!r:.60}. There are: {', '.join(self._modules) or 'none'}.")
+        return self._modules[name]
+
+    def __iter__(self) -> Iterator[Module]:
+        return iter(self._modules.values())
+
+    def __len__(self) -> int:
+        return len(self._modules)
+
+
+ModuleSource = ModuleLibrary | Mapping[str, str] | Sequence[Module] | str | os.PathLike[str] | None
+
+
+def _read_folder(folder: Path) -> list[Module]:
+    paths = sorted(path for pattern in ("[!.]*.md", "[!.]*.txt") for path in folder.glob(pattern))
+    if not paths:
+        raise CtxfoldError(f"{folder} is not a folder with .md or .txt modules in it.")
+    return [_read_file(path) for path in paths]
+
+
+def _read_file(path: Path) -> Module:
+    try:
+        text, header = path.read_text("utf-8-sig"), ""
+        if text.startswith("+++\n"):
+            header, _, text = text[3:].partition("\n+++\n")
+        fields = tomllib.loads(header)
+        if unknown := fields.keys() - {"description", "phases", "keywords"}:
+            raise CtxfoldError(f"its header may set description, phases and keywords, but not {min(unknown)}.")
+        return Module(path.stem, text.strip(), **fields)
+    except (OSError, ValueError, CtxfoldError) as error:
+        raise CtxfoldError(f"Cannot read the module {path}: {error}") from None
+
+
+class Active(NamedTuple):
+    """A module that is on. It carries its text, so that a stored view never depends on the library."""
+
+    name: str
+    text: str
+    by: str  # PROGRAM, PHASE, RELEVANCE or MODEL
+
+    @property
+    def block(self) -> str:
+        return f"Module {self.name}:\n{self.text}"
+
+
+def with_module(active: tuple[Active, ...], change: Change) -> tuple[Active, ...]:
+    new = Active(text_field(change, "name"), text_field(change, "text"), author(change))
+    by_name = {module.name: module for module in active}
+    if new.by == PROGRAM or new.name not in by_name or by_name[new.name].by == RELEVANCE:
+        by_name[new.name] = new
+    return tuple(by_name.values())
+
+
+def without_module(active: tuple[Active, ...], change: Change) -> tuple[Active, ...]:
+    name = text_field(change, "name")
+    if author(change) == MODEL and any(module.name == name and module.by in (PROGRAM, PHASE) for module in active):
+        raise CtxfoldError(f"Module {name} was switched on by the application, so you cannot unload it.")
+    return tuple(module for module in active if module.name != name)
+
+
+def in_phase(active: tuple[Active, ...], change: Change) -> tuple[Active, ...]:
+    texts = dict(change["modules"])
+    kept = tuple(module for module in active if module.by != PHASE or module.name in texts)
+    for name, text in texts.items():
+        kept = with_module(kept, {"name": name, "text": text, "by": PHASE})
+    return kept
+
+
+def with_relevant(active: tuple[Active, ...], words: str, library: ModuleLibrary) -> tuple[Active, ...]:
+    said = term_set(words)
+    matching = [module for module in library if module.matches(said)][:MAX_RELEVANT]
+    on, wanted = {module.name for module in active}, {module.name for module in matching}
+    active += tuple(Active(module.name, module.text, RELEVANCE) for module in matching if module.name not in on)
+    guessed = sorted((module for module in active if module.by == RELEVANCE), key=lambda module: module.name in wanted)
+    return tuple(module for module in active if module not in guessed[:-MAX_RELEVANT])
+
+
+class Modules:
+    """The library, and which of its modules this conversation has on: `ctx.modules`."""
+
+    def __init__(self, read: Callable[[], Notes], write: Callable[[Change], None], library: ModuleLibrary) -> None:
+        self._read = read
+        self._write = write
+        self._library = library
+
+    def add(
+        self, name: str, text: str, description: str = "", *, phases: Sequence[str] = (), keywords: Sequence[str] = ()
+    ) -> None:
+        """Register a module, without switching it on."""
+        self._library.add(Module(name, text, description, phases, keywords))
+
+    def load(self, folder: str | os.PathLike[str]) -> None:
+        """Register each .md and .txt file of a folder."""
+        for module in ModuleLibrary.of(folder):
+            self._library.add(module)
+
+    def on(self, name: str) -> None:
+        self._write({"op": "module", "name": name, "text": self._library[name].text})
+
+    def off(self, name: str) -> None:
+        self._write({"op": "unmodule", "name": name if name in self.active else self._library[name].name})
+
+    def phase(self, name: str | None) -> None:
+        """Switch on the modules of this phase, and switch off those of the last one. None is no phase."""
+        texts = [[module.name, module.text] for module in self._library if name in module.phases]
+        self._write({"op": "phase", "modules": texts})
+
+    @property
+    def active(self) -> list[str]:
+        return [module.name for module in self._read().modules]
+
+    def __iter__(self) -> Iterator[Module]:
+        return iter(self._library)

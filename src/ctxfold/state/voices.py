@@ -1,0 +1,144 @@
+"""Tells a person's words from the other things that arrive in the user's role."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from ctxfold.messages import Json, Message
+
+IsUser = Callable[[Json], bool | None]
+
+ANCHORS_TAG = "ctxfold-anchors"
+_GLANCE = 400  # characters read at the start of a message, or at the end of a reply's prose
+
+# Blocks that clients add to a user message.
+_NOTICE = re.compile(
+    rf"<(/?)({ANCHORS_TAG}|system[-_](?:reminder|notice|notification|message|warning|info)|reminder(?:Instructions)?"
+    r"|environment_(?:context|details|info)|(?:user|project)_(?:instructions|info|rules|layout|shell_command)"
+    r"|(?:local-command|bash)-(?:stdout|stderr|caveat)|command-(?:name|message)|[a-z]+[-_]notification"
+    r"|[a-z-]{1,30}-hook|ide_[a-z_]{1,30}|workspace_info|editorContext|additional_data|attached_files|attachments"
+    r"|file_contents?|folder_content|turn_aborted)(?: [^<>\n]{0,300})?>"
+)
+_PROJECT_FILE = re.compile(
+    r"\s{0,9}(?:#+ |Contents of |Instructions from:? )\S{0,200}?\b[A-Z]{4,12}\.md(?: instructions| \(|:?\n)"
+)
+_STATUS_LINE = re.compile(r"\[Request interrupted[^\]\n]{0,40}\]\s*|Caveat: The messages below were generated[^\n]*\s*")
+
+# How scaffolds wrap output that they send in the user's role.
+_ENVELOPE = re.compile(
+    r"\s{0,9}(?:(?:[\w ]{1,40}:\s{1,4})?<(?:return_?code|exit_?code|output|stdout|stderr|observation|error"
+    r"|(?:(?:tool|function|execution|command)_(?:call_|use_)?)?(?:results?|response|output|error))[ >]"
+    r"|(?:observation|(?:tool|function|execution|code) (?:call )?(?:output|result|response|error)s?|exit ?code"
+    r"|观察(?:结果)?|(?:工具|执行)(?:结果|输出|返回))(?: of \[[^\]\n]{1,60}\])? ?[:：]"
+    r"|\[[a-z]+_[a-z_]+(?: for [^\n]{1,300})?\] Result:|```(?:tool_)?outputs?\n)",
+    re.IGNORECASE,
+)
+# Actions that no reply would show to a person, matched near its end.
+_ACTION = re.compile(
+    r"</(?:function|invoke|execute|tool|[a-z]+_[a-z_]+)>\s*\Z|<end_(?:code|action)>"
+    r"|^(?:Action(?: Input| \d+)?|行动|动作) ?[:：]",
+    re.MULTILINE,
+)
+_JSON_ACTION = re.compile(r'"(?:action_input|tool|tool_name|tool_calls?|keystrokes)"\s?:')
+_SHELLS = frozenset({"bash", "sh", "shell", "zsh", "console", "powershell", "cmd"})
+_SCRIPTS = frozenset({"", "python", "py", "ipython", "sql"})
+_INTENT = r"\b(?:let me|let's|let us|i'll|i will|i need to|i should|i'm going to)\b"
+_ACTS = re.compile(rf"{_INTENT}|让我|我来|我先|我将|我需要")
+_PROBES = re.compile(
+    rf"{_INTENT}(?: \w+){{0,2}} (?:check|run|look|see|inspect|examine|explore|search|verify|list|read|open|find)\b"
+    r"|^(?:thought|discussion|思考)\b|我[来先]?(?:看看|查看|检查|运行|执行)",
+    re.MULTILINE,
+)
+_ADVISES = re.compile(
+    r"\b(?:you|your|here's|here is|for example|let me know)\b|(?:^|[.,] )(?:just |then )?(?:run|try|use|install)\b"
+    r"|[你您请]|例如|如下|可以用|试试",
+    re.MULTILINE,
+)
+_TALKS = re.compile(
+    r"\A(?:ok(?:ay)?[, ]+\w|no[,.!]|(?:yes|yeah|nope|great|nice|cool|perfect|hm+|wait|now|also|and|but|so|actually|why"
+    r"|what|how|that|it|same|still|never|always|don't|do not|use|make|add|change|fix|try|explain|show|continue|go)\b[ ,.!])"
+    r"|\b(?:i|i'm|me|my|we|you|please|thanks|instead)\b(?![-/=_.]\w)|[?？]\Z|[我你您请吗呢吧]|谢谢|不要|不行|好的|改成|继续"
+)
+_PRINTS = re.compile(
+    r"\A(?:traceback \(|diff --git|total \d|[{\[/]|\./|\d+[:\t]|[\d.]+\Z|={3}|-{3}|[\w.]*(?:error|warning):|\S+: \S+: )"
+)
+
+
+def words_of(message: Message, previous: Message | None, is_user: IsUser | None = None) -> str:
+    """What a person wrote in `message`, or "". `is_user` overrides the guess, unless it returns None."""
+    if message.role not in ("user", "tool"):
+        return ""
+    texts = [part.text for part in message.parts if part.kind == "text"]
+    if not texts:
+        return ""
+    verdict = is_user(message.raw) if is_user and message.raw is not None else None
+    if verdict is not None and not verdict:
+        return ""
+    words = "\n".join([text for text in map(_without_notices, texts) if text and not text.isspace()])
+    if verdict:
+        return words or "\n".join(texts)
+    return "" if not words or _is_output(words, previous) else words
+
+
+def _without_notices(text: str) -> str:
+    if _PROJECT_FILE.match(text):
+        return text.rpartition("</INSTRUCTIONS>")[2].strip() if "</INSTRUCTIONS>" in text else ""
+    rest = _outside_notices(text) if "<" in text else text
+    status = _STATUS_LINE.match(rest)
+    return rest[status.end() :] if status else rest
+
+
+def _outside_notices(text: str) -> str:
+    blocks: list[tuple[int, int]] = []
+    opened: dict[str, int] = {}
+    for tag in _NOTICE.finditer(text):
+        closes, name = tag.groups()
+        if not closes:
+            inside_none = not blocks or blocks[-1][1] <= tag.start()
+            if inside_none and (name not in opened or (blocks and opened[name] < blocks[-1][1])):
+                opened[name] = tag.start()
+        elif name in opened:
+            # A second closing tag extends the block, since a quoted file may hold the first.
+            while blocks and blocks[-1][1] > opened[name]:
+                opened[name] = min(opened[name], blocks.pop()[0])
+            blocks.append((opened[name], tag.end()))
+    if not blocks:
+        return text
+    edges = [0, *(edge for block in blocks for edge in block), len(text)]
+    return "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)).strip()
+
+
+def _is_output(words: str, previous: Message | None) -> bool:
+    if previous is None or previous.role == "system":
+        return False
+    if _ENVELOPE.match(words):
+        return True
+    if previous.role != "assistant":
+        return False
+    reply = previous.text
+    ending = reply[-_GLANCE:].rstrip()
+    if _ACTION.search(ending) or (ending.endswith(("}", "}\n```")) and _JSON_ACTION.search(reply)):
+        return True
+    return "```" in reply and _answers_fence(words, reply)
+
+
+def _answers_fence(words: str, reply: str) -> bool:
+    """Whether the reply's last fence was a command for a scaffold to run, and not code for a person to read."""
+    pieces = f"\n{reply}".rsplit("\n```", 2)
+    if len(pieces) < 3:
+        return False
+    before, code, after = pieces
+    language = code[:40].partition("\n")[0].strip().lower()
+    if "_" in language:  # a scaffold's own label, such as tool_code
+        return True
+    if language not in _SHELLS and language not in _SCRIPTS:
+        return False
+    is_command = language in _SHELLS and not after.strip()
+    prose = f"{before[-_GLANCE:]}\n{after[:_GLANCE]}".lower().replace("’", "'")
+    opening = words[:_GLANCE].strip().partition("\n")[0].lower()
+    acts = bool((_ACTS.search(prose) if is_command else None) or _PROBES.search(prose))
+    advises = not (acts and is_command) and bool(_ADVISES.search(prose))
+    prints = bool(_PRINTS.match(opening))
+    talks = not prints and bool(_TALKS.search(opening))
+    return is_command + acts + prints > advises + talks
