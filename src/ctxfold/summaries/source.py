@@ -1,0 +1,47 @@
+"""Folded steps as the plain text that a summariser reads, in pieces that fit its window."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ctxfold.entries import Entry
+from ctxfold.shrink import shrink_with
+
+SMALLEST_STEP = 100  # tokens; below this a shrunk step says nothing
+HEADING = 10
+_SPEAKERS = {"assistant": "assistant", "tool": "tool"}
+
+
+def step(entry: Entry, max_tokens: int, query: str, count: Callable[[str], int]) -> str:
+    """One message without its reasoning, and with a placeholder for each medium."""
+    speaker = "user" if entry.words else _SPEAKERS.get(entry.message.role, "notice, not from the user")
+    text = entry.message.full_text.strip()
+    if entry.words and entry.words.strip() != text:
+        # The rest is a tool's result or a client's reminder.
+        text, speaker = f"{text.replace(entry.words, '').strip()}\nThe user's own words: {entry.words}", "mixed"
+    # A line of the text must not pass for the heading of a step.
+    return f"[#{entry.ref} {speaker}] " + shrink_with(text, max_tokens, query, count).replace("\n[#", "\n [#")
+
+
+def fair_share(entries: Sequence[Entry], total: int) -> int:
+    """The highest cap on each message's tokens under which all of them fit in `total`."""
+    left = len(entries)
+    for tokens in sorted(entry.tokens + HEADING for entry in entries):
+        if tokens * left > total:
+            return max(total // left - HEADING, SMALLEST_STEP)
+        total, left = total - tokens, left - 1
+    return max(entry.tokens for entry in entries) + total
+
+
+def next_chunk(
+    entries: Sequence[Entry], room: int, cap: int, query: str, count: Callable[[str], int]
+) -> tuple[Sequence[Entry], str]:
+    """The first entries whose text fits in `room`, at least one, and that text."""
+    steps: list[str] = []
+    cap = min(cap, room - HEADING)
+    for entry in entries:
+        text = step(entry, cap, query, count)
+        if (room := room - count(text) - 1) < 0 and steps:
+            break
+        steps.append(text)
+    return entries[: len(steps)], "\n".join(steps)
