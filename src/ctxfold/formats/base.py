@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from ctxfold.messages import Json, Message, Request, Tool
+from ctxfold.errors import CtxfoldError, FormatError
+from ctxfold.formats.signs import TITLES
+from ctxfold.formats.values import plain, wrong
+from ctxfold.messages import Json, Message, Part, Request, Tool
 
 
 class Format(ABC):
@@ -15,18 +18,37 @@ class Format(ABC):
     results_share_a_message: ClassVar[bool] = False
     text_may_follow_results: ClassVar[bool] = False  # within the message that holds them
     max_bytes: ClassVar[int]
+    system_field: ClassVar[str] = "system"
+    parts_are_items: ClassVar[bool] = False  # each call, result and piece of reasoning is a message of its own
+    results_follow_at_once: ClassVar[bool] = True
+    user_goes_first: ClassVar[bool] = False
+    refuses_empty: ClassVar[bool] = False
+    compaction_headers: ClassVar[Mapping[str, str]] = {}  # what a body from `with_compaction` must be sent with
 
-    @abstractmethod
+    def listed(self, body: Json) -> Sequence[Any]:
+        """The body's messages as a list, whatever shorthand the API allows."""
+        if not isinstance(body, dict):
+            raise wrong("A request", "an object", body)
+        messages = body.get(self.list_field)
+        if isinstance(messages, list | tuple):
+            return messages
+        raise wrong(f'In {TITLES[self.name]} requests, "{self.list_field}"', "a list", messages)
+
     def body(self, messages: Sequence[Any], system: Any = None, tools: Any = None) -> Json:
         """The request body for the arguments of `fit`."""
+        extras = {self.system_field: system, "tools": tools}
+        return {self.list_field: messages, **{key: value for key, value in extras.items() if value}}
 
     @abstractmethod
     def unpack(self, body: Json) -> Request:
         """Take a body apart, in time that does not depend on the number of messages."""
 
-    @abstractmethod
     def pack(self, request: Request, messages: list[Any]) -> Json:
         """A shallow copy of the body that holds these messages."""
+        body = request.body
+        if request.messages is not body.get(self.list_field) and messages == request.messages:
+            return dict(body)  # the caller's shorthand still says it all
+        return {**body, self.list_field: messages}
 
     @abstractmethod
     def read(self, raw: Json) -> Message:
@@ -36,7 +58,8 @@ class Format(ABC):
     def write(self, message: Message) -> Json:
         """The JSON of a new or edited message, without cache markers.
 
-        Parts may be new, edited, removed or reordered. Unknown fields of the rest are kept.
+        Parts may be new, edited, removed or reordered. Unknown fields of the rest are kept. Reasoning, compaction
+        and a server's own calls and results are written as they came, or not at all: an edit to one is ignored.
         """
 
     @abstractmethod
@@ -58,10 +81,45 @@ class Format(ABC):
     @abstractmethod
     def tool_names(self, request: Request) -> set[str]: ...
 
+    def carries_text(self, part: Part) -> bool:
+        """Whether the model would read a text put in place of this result, or of this call's result."""
+        return True
+
+    def answer(self, call: Part, text: str) -> Part:
+        """A new result, of the kind that this call needs."""
+        return Part("result", text, call.id, call.name)
+
+    def bridge(self, text: str, like: Sequence[Message]) -> Message:
+        """A short assistant turn that is valid among these messages."""
+        return Message.of_text("assistant", text)
+
+    def own_problems(self, messages: Sequence[Message]) -> list[str]:
+        """Breaches of the rules that only this API has."""
+        return []
+
     def carry_markers(self, request: Request, view: list[Any], log_end: int) -> list[Any]:
         """The view with cache markers where they pay, if the caller uses any. `view[log_end]` ends the fold's text."""
         return view
 
     def with_compaction(self, body: Json, trigger: int) -> Json:
         """The body, asking the provider to compact at `trigger` tokens."""
-        raise NotImplementedError
+        raise CtxfoldError(f'The {TITLES[self.name]} API has no compaction of its own. Use compaction="ctxfold".')
+
+
+def tools_of(body: Json, key: str = "tools") -> Sequence[Json]:
+    """The declared tools, copied only if some are SDK objects."""
+    tools = body.get(key) or ()
+    if not isinstance(tools, list | tuple):
+        raise wrong(f'"{key}"', "a list", tools)
+    if all(isinstance(tool, dict) for tool in tools):
+        return tools
+    copies: list[Json] = plain(tools)
+    if not all(isinstance(tool, dict) for tool in copies):
+        raise FormatError(f'Each item of "{key}" must be an object.')
+    return copies
+
+
+def output_limit(limit: Any) -> int:
+    if limit and not isinstance(limit, int | float):
+        raise wrong("The limit on output tokens", "a number", limit)
+    return max(int(limit or 0), 0)  # llama.cpp takes -1 for no limit

@@ -1,0 +1,9 @@
+"""Each API's shapes and rules."""
+
+from ctxfold.formats.base import Format
+from ctxfold.formats.conversion import convert
+from ctxfold.formats.registry import FORMATS, detect, listed, named
+from ctxfold.formats.validation import problems
+from ctxfold.formats.values import plain
+
+__all__ = ["FORMATS", "Format", "convert", "detect", "listed", "named", "plain", "problems"]

@@ -1,0 +1,158 @@
+"""Anthropic Messages."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from ctxfold.errors import CtxfoldError, FormatError
+from ctxfold.formats import blocks, markers
+from ctxfold.formats.base import Format, output_limit, tools_of
+from ctxfold.formats.signs import api_of_message, refuse_foreign
+from ctxfold.formats.values import as_object, field, object_at, plain, string_at, to_json, without
+from ctxfold.messages import Json, Message, Part, Request, Role, Tool
+
+_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system"}
+_COMPACT = "compact_20260112"
+_LOWEST_TRIGGER = 50_000
+
+
+class Anthropic(Format):
+    name = "anthropic"
+    list_field = "messages"
+    results_share_a_message = True
+    text_may_follow_results = True
+    max_bytes = 32_000_000
+    user_goes_first = True
+    refuses_empty = True
+    compaction_headers: ClassVar[Mapping[str, str]] = {"anthropic-beta": "compact-2026-01-12"}
+
+    def unpack(self, body: Json) -> Request:
+        messages = self.listed(body)
+        return Request(
+            body,
+            messages,
+            str(body.get("model") or ""),
+            blocks.read_content({"system": plain(body.get("system") or None)}, "system", _read_block),
+            tools_of(body),
+            output_limit(body.get("max_tokens")),
+            bool(body.get("thread")),
+        )
+
+    def read(self, raw: Json) -> Message:
+        role = blocks.role_of(raw, _ROLES, self.name)
+        if len(raw) > 2:
+            refuse_foreign(api_of_message(raw), self.name)
+        if raw.get("content") is None:
+            raise FormatError(f'A {role} message must have "content".')
+        parts = blocks.read_content(raw, "content", _read_block)
+        for part in parts:
+            if part.kind == "result":
+                return Message("tool", parts, raw)
+        return Message(role, parts, raw)
+
+    def write(self, message: Message) -> Json:
+        parts = sorted(message.parts, key=lambda part: part.kind != "result")
+        content = [_write_block(part) for part in parts if part.kind != "text" or part.text.strip()]
+        role = "user" if message.role == "tool" else message.role
+        return blocks.outgoing({**(message.raw or {}), "role": role, "content": blocks.as_content(content, message)})
+
+    def identity(self, raw: Json) -> Json:
+        return blocks.essence(raw)
+
+    def after_edit(self, messages: Sequence[Message]) -> list[Message | None]:
+        # A signature covers all that came before it, so no thinking survives a changed prefix.
+        return [blocks.keeping(one, [part for part in one.parts if part.kind != "reasoning"]) for one in messages]
+
+    def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
+        return self.after_edit(messages)
+
+    def tool(self, tool: Tool) -> Json:
+        return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+
+    def tool_names(self, request: Request) -> set[str]:
+        return {tool["name"] for tool in request.tools if "name" in tool}
+
+    def carries_text(self, part: Part) -> bool:
+        raw = part.raw or {}
+        if field(raw.get("caller"), "type") not in (None, "direct"):
+            return False  # the result goes to a program, not to the model
+        content = raw.get("content")
+        return not (isinstance(content, list) and any(block.get("type") == "tool_reference" for block in content))
+
+    def own_problems(self, messages: Sequence[Message]) -> list[str]:
+        found = []
+        for index, message in enumerate(messages):
+            if any(part.kind != "result" for part in message.parts[: len(message.only("result"))]):
+                found.append(f"Message {index} has other content ahead of a result.")
+            if any(not part.text.strip() for part in message.only("text")):
+                found.append(f"Message {index} has a blank text block.")
+            if message.role == "system" and any(after.role == "user" for after in messages[index + 1 : index + 2]):
+                found.append(f"Message {index} is a system message ahead of a user turn.")
+        return found
+
+    def carry_markers(self, request: Request, view: list[Any], log_end: int) -> list[Any]:
+        return markers.carry(request, view, log_end, markers.mark_last_block)
+
+    def with_compaction(self, body: Json, trigger: int) -> Json:
+        management = body.get("context_management") or {}
+        edits = list(management.get("edits") or ())
+        if body.get("compaction") or any(edit.get("type") == _COMPACT for edit in edits):
+            return body
+        if trigger < _LOWEST_TRIGGER:
+            raise CtxfoldError(
+                f"Anthropic compacts at {_LOWEST_TRIGGER:,} tokens or more, not at {trigger:,}. "
+                'Raise the budget, or use compaction="ctxfold".'
+            )
+        edits.append({"type": _COMPACT, "trigger": {"type": "input_tokens", "value": trigger}})
+        return {**body, "context_management": {**management, "edits": edits}}
+
+
+def _read_block(block: Json) -> Part:
+    kind = string_at(block, "type")
+    if kind == "text":
+        return Part("text", string_at(block, "text"), "", "", (), False, block)
+    if kind == "tool_result":
+        text, media = blocks.read_output(block, "content", _read_block)
+        return Part("result", text, string_at(block, "tool_use_id"), "", media, bool(block.get("is_error")), block)
+    if kind.endswith("tool_use"):
+        arguments, name = to_json(block.get("input", {})), string_at(block, "name")
+        return Part("call" if kind == "tool_use" else "server_call", arguments, string_at(block, "id"), name, raw=block)
+    if kind in ("thinking", "redacted_thinking"):
+        return Part("reasoning", string_at(block, "thinking", ""), raw=block)
+    if kind in ("image", "document"):
+        return _read_media(block)
+    if kind.endswith("_tool_result"):
+        return _read_server_result(block)
+    if kind == "compaction" and block.get("content"):
+        return Part("compaction", string_at(block, "content"), raw=block)
+    return blocks.opaque(block, Anthropic.name)
+
+
+def _read_media(block: Json) -> Part:
+    source = object_at(block, "source")
+    if source.get("type") in ("text", "content"):
+        text, media = blocks.read_output(source, "data" if source["type"] == "text" else "content", _read_block)
+    else:
+        text, media = (
+            "",
+            (blocks.media_of("image" if block["type"] == "image" else "pdf", string_at(source, "data", "")),),
+        )
+    texts = (string_at(block, "title", ""), string_at(block, "context", ""), text)
+    return Part("media", "\n".join(filter(None, texts)), media=media, raw=block)
+
+
+def _read_server_result(block: Json) -> Part:
+    call_id, content = string_at(block, "tool_use_id"), block.get("content")
+    if field(page := field(content, "content"), "type") == "document":
+        return _read_media(page)._replace(kind="server_result", id=call_id, raw=block)
+    return Part("server_result", to_json(content), call_id, raw=block)
+
+
+def _write_block(part: Part) -> Json:
+    if part.kind == "call" and blocks.is_rewritten(part):
+        return {**(part.raw or {"type": "tool_use", "id": part.id, "name": part.name}), "input": as_object(part.text)}
+    if part.kind == "result" and blocks.is_rewritten(part):
+        result = without(part.raw or {"type": "tool_result", "tool_use_id": part.id}, "is_error")
+        return {**result, "content": part.text, **({"is_error": True} if part.is_error else {})}
+    return blocks.write_block(part)

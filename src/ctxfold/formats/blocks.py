@@ -1,0 +1,165 @@
+"""Reading and writing that several APIs share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ctxfold.entries import TAGS
+from ctxfold.errors import FormatError
+from ctxfold.formats.signs import api_of_block, api_of_message, refuse_foreign
+from ctxfold.formats.values import objects_at, to_json, without, wrong
+from ctxfold.messages import Json, Media, Message, Part, Role
+
+MARKERS = ("cache_control", "prompt_cache_breakpoint")
+# The fields that hold more of a message's structure. All others, such as a call's arguments, are the user's data.
+NESTING = ("content", "output", "tool_calls", "function", "source")
+TEXT_TYPES = ("text", "input_text", "output_text")
+
+_STANDARD_ALPHABET = str.maketrans("-_", "+/")
+_NOT_CONTENT = TAGS | {*MARKERS, "index"}
+
+
+def role_of(raw: Json, roles: Mapping[str, Role], api: str) -> Role:
+    if not isinstance(raw, dict):
+        raise wrong("A message", "an object", raw)
+    role = raw.get("role")
+    if isinstance(role, str) and role in roles and "parts" not in raw:
+        return roles[role]
+    refuse_foreign(api_of_message(raw), api)
+    raise FormatError(f'"role" must be one of {", ".join(roles)}, but it is {role!r:.40}.')
+
+
+def read_content(holder: Json, key: str, read_block: Callable[[Json], Part]) -> tuple[Part, ...]:
+    """The parts of a field that holds a string, a list of blocks or nothing."""
+    content = holder.get(key)
+    if isinstance(content, str):
+        return (Part("text", content, "", "", (), False, content),) if content else ()
+    if content is None or isinstance(content, list):
+        return tuple([read_block(block) for block in objects_at(holder, key)])
+    raise wrong(f'"{key}"', "a string or a list", content)
+
+
+def read_output(holder: Json, key: str, read_block: Callable[[Json], Part]) -> tuple[str, tuple[Media, ...]]:
+    """Such a field as one text and its media."""
+    content = holder.get(key)
+    if isinstance(content, str):
+        return content, ()
+    parts = read_content(holder, key, read_block)
+    return "\n".join([part.text for part in parts if part.text]), tuple(one for part in parts for one in part.media)
+
+
+def opaque(block: Json, api: str) -> Part:
+    refuse_foreign(api_of_block(block), api)
+    return Part("opaque", to_json(unmarked(block)), raw=block)
+
+
+def media_of(mime_type: str, data: str = "", detail: str = "") -> Media:
+    if "-" in data or "_" in data:
+        data = data.translate(_STANDARD_ALPHABET)
+    for kind in ("image", "audio", "video", "pdf"):
+        if kind in mime_type:
+            return Media(kind, data, detail)
+    return Media("file", data, detail)
+
+
+def media_at(url: str, mime_type: str, detail: str = "") -> Media:
+    """The medium at a link or in a data URL. `mime_type` is what the block that holds it implies."""
+    if not url.startswith("data:"):
+        return media_of(mime_type, "", detail)
+    header, _, data = url.partition(",")
+    return media_of(mime_type or header, data, detail)
+
+
+def file_of(holder: Json) -> Media:
+    """A file in either of OpenAI's APIs. One that does not say what it is counts as a PDF, the usual case."""
+    data, name = str(holder.get("file_data") or ""), str(holder.get("filename") or ".pdf")
+    if data.startswith("data:"):
+        return media_at(data, "")
+    return media_of("pdf" if name.lower().endswith(".pdf") else "", data)
+
+
+def is_rewritten(part: Part) -> bool:
+    """Whether a part's text must be written afresh. What a provider signed or ran itself never is."""
+    return part.raw is None or (part.edited and part.kind in ("text", "call", "result", "media", "opaque"))
+
+
+def write_block(part: Part, text_type: str = "text") -> Json:
+    """A part that is no call or result: its own block, or else a text block."""
+    if not isinstance(part.raw, dict):
+        return {"type": text_type, "text": part.text}
+    if not is_rewritten(part):
+        return part.raw
+    if part.raw.get("type") not in TEXT_TYPES:
+        return {"type": text_type, "text": part.text}
+    # Citations and annotations point into the old text.
+    emptied: Json = {key: [] for key in ("annotations", "logprobs") if part.raw.get(key)}
+    return {**without(part.raw, "citations"), **emptied, "text": part.text}
+
+
+def as_content(blocks: list[Json], message: Message) -> str | list[Json]:
+    """A string for one bare text block, unless the message came with a list."""
+    if blocks and not isinstance((message.raw or {}).get("content"), list) and _is_bare_text(blocks):
+        return str(blocks[0]["text"])
+    return blocks
+
+
+def outgoing(raw: Json) -> Json:
+    """A written message as it may be sent: without our tags or the caller's cache markers."""
+    return without(unmarked(raw), *TAGS)
+
+
+def unmarked(holder: Json) -> Json:
+    clean = without(holder, *MARKERS)
+    for key in NESTING:
+        value = clean.get(key)
+        if isinstance(value, dict):
+            clean[key] = unmarked(value)
+        elif isinstance(value, list):
+            clean[key] = [unmarked(child) if isinstance(child, dict) else child for child in value]
+    return clean
+
+
+def essence(holder: Json) -> Json:
+    """A message or block without tags, markers and empty fields, and with a string for a lone text block."""
+    clean = holder
+    for key, value in holder.items():
+        if key in _NOT_CONTENT:
+            kept = None
+        elif type(value) is str and value:
+            continue
+        elif key in NESTING:
+            kept = _nested_essence(value) or None
+        else:
+            kept = None if value == [] or (key == "is_error" and not value) else value
+        if kept is None or kept is not value:
+            if clean is holder:
+                clean = dict(holder)
+            if kept is None:
+                del clean[key]
+            else:
+                clean[key] = kept
+    return clean
+
+
+def _nested_essence(value: Any) -> Any:
+    if isinstance(value, dict):
+        return essence(value)
+    if not isinstance(value, list):
+        return value
+    blocks = [essence(block) if isinstance(block, dict) else block for block in value]
+    if _is_bare_text(blocks):
+        return blocks[0]["text"]
+    return value if blocks == value else blocks
+
+
+def _is_bare_text(blocks: Sequence[Any]) -> bool:
+    block = blocks[0] if len(blocks) == 1 else None
+    return isinstance(block, dict) and len(block) == 2 and "text" in block and block.get("type") in TEXT_TYPES
+
+
+def keeping(message: Message, parts: Sequence[Part]) -> Message | None:
+    """The message itself if these are all its parts, None if there are none, and otherwise an edited copy."""
+    if len(parts) == len(message.parts):
+        return message
+    return message.with_parts(parts) if parts else None

@@ -1,0 +1,195 @@
+"""OpenAI Chat Completions, and the many servers that speak it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ctxfold.errors import FormatError
+from ctxfold.formats import blocks, markers
+from ctxfold.formats.base import Format, output_limit, tools_of
+from ctxfold.formats.values import field, object_at, objects_at, plain, string_at, to_json, without
+from ctxfold.messages import Json, Message, Part, Request, Role, Tool
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+# Servers return reasoning in fields of their own. Its part is named after the field.
+_REASONING = ("reasoning_content", "reasoning", "thinking_blocks", "reasoning_details")
+_BESIDE_CONTENT = frozenset({*_REASONING, "refusal", "function_call"})
+_NO_REASONING = " "  # DeepSeek and Kimi require the field, and Kimi takes an empty one for missing
+
+
+class Chat(Format):
+    name = "chat"
+    list_field = "messages"
+    max_bytes = 50_000_000
+
+    def unpack(self, body: Json) -> Request:
+        messages = self.listed(body)
+        return Request(
+            body,
+            messages,
+            str(body.get("model") or ""),
+            blocks.read_content({"system": plain(body.get("system") or None)}, "system", _read_block),
+            [*tools_of(body), *[{"type": "function", "function": old} for old in tools_of(body, "functions")]],
+            output_limit(body.get("max_completion_tokens") or body.get("max_tokens")),
+        )
+
+    def read(self, raw: Json) -> Message:
+        role = blocks.role_of(raw, _ROLES, self.name)
+        if role == "tool":
+            text, media = blocks.read_output(raw, "content", _read_block)
+            call_id = string_at(raw, "tool_call_id" if raw["role"] == "tool" else "name")
+            return Message(role, (Part("result", text, call_id, string_at(raw, "name", ""), media, False, raw),), raw)
+        parts = blocks.read_content(raw, "content", _read_block)
+        if role == "assistant":
+            if not _BESIDE_CONTENT.isdisjoint(raw):
+                parts = (*_read_reasoning(raw), *parts, *_read_rare_fields(raw))
+            parts += tuple([_read_call(call) for call in objects_at(raw, "tool_calls")])
+        elif raw.get("content") is None:
+            raise FormatError(f'A {raw["role"]} message must have "content".')
+        return Message(role, parts, raw)
+
+    def write(self, message: Message) -> Json:
+        if message.only("result"):
+            return blocks.outgoing(_write_result(message))
+        old = message.raw or {}
+        raw = {key: value for key, value in old.items() if value is None or key not in _BESIDE_CONTENT}
+        if _ROLES.get(old.get("role", "")) != message.role:
+            raw["role"] = message.role
+        content, calls = [], []
+        for part in message.parts:
+            if part.kind == "call" and part.raw is not None and part.raw is old.get("function_call"):
+                raw["function_call"] = {**part.raw, "arguments": part.text}
+            elif part.kind == "call":
+                calls.append(_write_call(part))
+            elif part.name in _BESIDE_CONTENT:
+                raw[part.name] = part.text if isinstance(part.raw, str | None) else part.raw
+            else:
+                content.append(blocks.write_block(part))
+        if content or old.get("content") or not old:
+            raw["content"] = blocks.as_content(content, message) or (None if calls else "")
+        if calls:
+            raw["tool_calls"] = calls
+        elif raw.pop("tool_calls", None) and not raw.get("content"):
+            raw["content"] = ""
+        return blocks.outgoing(raw)
+
+    def identity(self, raw: Json) -> Json:
+        return blocks.essence(raw)
+
+    def after_edit(self, messages: Sequence[Message]) -> list[Message | None]:
+        return [blocks.keeping(one, [part for part in one.parts if not _is_bound(part)]) for one in messages]
+
+    def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
+        return [_least_reasoning(message) if message else None for message in self.after_edit(messages)]
+
+    def tool(self, tool: Tool) -> Json:
+        return {"type": "function", "function": tool._asdict()}
+
+    def tool_names(self, request: Request) -> set[str]:
+        return {name for tool in request.tools if (name := field(tool.get("function") or tool.get("custom"), "name"))}
+
+    def answer(self, call: Part, text: str) -> Part:
+        if call.raw and "arguments" in call.raw:
+            return Part("result", text, call.id, call.name, raw={"role": "function", "name": call.name}, edited=True)
+        return super().answer(call, text)
+
+    def bridge(self, text: str, like: Sequence[Message]) -> Message:
+        if any(part.name == "reasoning_content" for message in like for part in message.only("reasoning")):
+            return Message(
+                "assistant", (Part("reasoning", _NO_REASONING, name="reasoning_content"), Part("text", text))
+            )
+        return super().bridge(text, like)
+
+    def carry_markers(self, request: Request, view: list[Any], log_end: int) -> list[Any]:
+        return markers.carry(request, view, log_end, markers.mark_last_block)
+
+
+def _read_block(block: Json) -> Part:
+    kind = block.get("type")
+    if kind in ("text", "refusal"):
+        return Part("text", string_at(block, kind), raw=block)
+    if kind in ("image_url", "video_url", "audio_url"):
+        link = {"url": block[kind]} if isinstance(block.get(kind), str) else object_at(block, kind)
+        media = blocks.media_at(string_at(link, "url"), kind, string_at(link, "detail", ""))
+    elif kind == "input_audio":
+        media = blocks.media_of("audio", string_at(object_at(block, kind), "data"))
+    elif kind == "file":
+        media = blocks.file_of(object_at(block, kind))
+    else:
+        return blocks.opaque(block, Chat.name)
+    return Part("media", media=(media,), raw=block)
+
+
+def _read_reasoning(raw: Json) -> list[Part]:
+    parts: list[Part] = []
+    for key in _REASONING:
+        if (value := raw.get(key)) is not None:
+            # Gateways repeat the same reasoning in a second field, and the model reads it once.
+            text = "" if parts else value if isinstance(value, str) else to_json(value)
+            parts.append(Part("reasoning", text, name=key, raw=value))
+    return parts
+
+
+def _read_rare_fields(raw: Json) -> list[Part]:
+    parts = []
+    if refusal := string_at(raw, "refusal", ""):
+        parts.append(Part("text", refusal, name="refusal", raw=refusal))
+    if raw.get("function_call") is not None:
+        call = object_at(raw, "function_call")
+        name = string_at(call, "name")
+        parts.append(Part("call", string_at(call, "arguments", ""), name, name, raw=call))
+    return parts
+
+
+def _call_fields(call: Json) -> tuple[str, str]:
+    return ("custom", "input") if call.get("type") == "custom" else ("function", "arguments")
+
+
+def _read_call(call: Json) -> Part:
+    holder, key = _call_fields(call)
+    function = object_at(call, holder)
+    arguments = function.get(key)
+    text = arguments if isinstance(arguments, str) else to_json(arguments or {})  # local servers take an object
+    name = string_at(function, "name")
+    return Part("call", text, string_at(call, "id"), name, (), False, call)
+
+
+def _write_call(part: Part) -> Json:
+    call: Json = part.raw or {"id": part.id, "type": "function", "function": {"name": part.name}}
+    if not blocks.is_rewritten(part):
+        return call
+    holder, key = _call_fields(call)
+    return {**call, holder: {**without(call[holder], "parsed_arguments"), key: part.text}}
+
+
+def _write_result(message: Message) -> Json:
+    if len(message.parts) > 1:
+        raise FormatError("A Chat Completions tool message holds one result and nothing else.")
+    part = message.parts[0]
+    raw: Json = part.raw or {"role": "tool", "tool_call_id": part.id}
+    return {**raw, "content": part.text} if blocks.is_rewritten(part) else raw
+
+
+def _is_bound(part: Part) -> bool:
+    """Whether this is Claude's thinking, passed on by a gateway: its signature covers the prefix."""
+    if part.kind != "reasoning" or not isinstance(part.raw, list):
+        return False
+    return part.name == "thinking_blocks" or any("anthropic" in str(field(item, "format")) for item in part.raw)
+
+
+def _least_reasoning(message: Message) -> Message:
+    parts = []
+    for part in message.parts:
+        if part.kind != "reasoning" or isinstance(part.raw, list):  # lists hold signatures that calls depend on
+            parts.append(part)
+        elif part.name == "reasoning_content":
+            parts.append(part.saying(_NO_REASONING) if part.text.strip() else part)
+    return message if tuple(parts) == message.parts else message.with_parts(parts)

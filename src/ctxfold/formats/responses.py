@@ -1,0 +1,156 @@
+"""OpenAI Responses, where each call, result and piece of reasoning is an item of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ctxfold.errors import FormatError
+from ctxfold.formats import blocks, markers, responses_items
+from ctxfold.formats.base import Format, output_limit, tools_of
+from ctxfold.formats.responses_items import read_block
+from ctxfold.formats.signs import api_of_message, refuse_foreign
+from ctxfold.formats.values import field, plain, without
+from ctxfold.messages import Json, Message, Part, Request, Role, Tool
+
+_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+# The other kinds of item require their id, and an id requires the reasoning that led to it.
+_ID_IS_OPTIONAL = (None, "message", "function_call", "custom_tool_call", "shell_call", "apply_patch_call")
+
+
+class Responses(Format):
+    name = "responses"
+    list_field = "input"
+    system_field = "instructions"
+    max_bytes = 50_000_000
+    parts_are_items = True
+    results_follow_at_once = False
+
+    def listed(self, body: Json) -> Sequence[Any]:
+        items = field(body, "input")
+        if isinstance(items, str):
+            return [{"role": "user", "content": items}]
+        if items is None and (field(body, "prompt") or _is_on_server(body)):
+            return []
+        return super().listed(body)
+
+    def unpack(self, body: Json) -> Request:
+        messages = self.listed(body)
+        return Request(
+            body,
+            messages,
+            str(body.get("model") or ""),
+            blocks.read_content({"instructions": plain(body.get("instructions") or None)}, "instructions", read_block),
+            tools_of(body),
+            output_limit(body.get("max_output_tokens")),
+            _is_on_server(body),
+        )
+
+    def read(self, raw: Json) -> Message:
+        if not _is_message(raw):
+            return responses_items.read(raw)
+        role = blocks.role_of(raw, _ROLES, self.name)
+        if len(raw) > 2:
+            refuse_foreign(api_of_message(raw), self.name)
+        if raw.get("content") is None:
+            raise FormatError(f'A {raw["role"]} message must have "content".')
+        return Message(role, blocks.read_content(raw, "content", read_block), raw)
+
+    def write(self, message: Message) -> Json:
+        old = message.raw or {}
+        items = [part for part in message.parts if _is_item(part, old)]
+        if items and len(message.parts) > 1:
+            raise FormatError("In Responses, a call, a result or reasoning is an item of its own.")
+        if items:
+            return blocks.outgoing(responses_items.write(items[0]))
+        text_type = "output_text" if message.role == "assistant" else "input_text"
+        content = blocks.as_content([blocks.write_block(part, text_type) for part in message.parts], message) or ""
+        if isinstance(content, list):
+            content = [{"annotations": [], **one} if one.get("type") == "output_text" else one for one in content]
+        is_same = _is_message(old) and _ROLES.get(old.get("role", "")) == message.role
+        return blocks.outgoing({**(old if is_same else {"role": message.role}), "content": content})
+
+    def identity(self, raw: Json) -> Json:
+        return blocks.essence(without(raw, "type") if raw.get("type") == "message" else raw)
+
+    def after_edit(self, messages: Sequence[Message]) -> list[Message | None]:
+        stranded = _stranded_reasoning(messages)
+        return [None if index in stranded else message for index, message in enumerate(messages)]
+
+    def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
+        kept: list[Message | None] = []
+        is_needed = False
+        for message in reversed(messages):
+            raw = message.raw or {}
+            if message.only("reasoning"):
+                kept.append(message if is_needed else None)
+                continue
+            is_needed = message.role == "assistant" and bool(raw.get("id")) and raw.get("type") not in _ID_IS_OPTIONAL
+            if message.role == "assistant" and raw.get("id") and not is_needed:
+                message = _without_id(message, raw)
+            kept.append(message)
+        return kept[::-1]
+
+    def tool(self, tool: Tool) -> Json:
+        # Responses makes a schema strict unless told otherwise, and then every argument is required.
+        return {"type": "function", **tool._asdict(), "strict": False}
+
+    def tool_names(self, request: Request) -> set[str]:
+        return {tool["name"] for tool in request.tools if "name" in tool}
+
+    def carries_text(self, part: Part) -> bool:
+        return responses_items.carries_text(part)
+
+    def answer(self, call: Part, text: str) -> Part:
+        return responses_items.answer(call, text)
+
+    def own_problems(self, messages: Sequence[Message]) -> list[str]:
+        stranded = sorted(_stranded_reasoning(messages))
+        return [f"Message {index} is reasoning without the item that followed it." for index in stranded]
+
+    def carry_markers(self, request: Request, view: list[Any], log_end: int) -> list[Any]:
+        return markers.carry(request, view, log_end, _mark)
+
+    def with_compaction(self, body: Json, trigger: int) -> Json:
+        entries = body.get("context_management") or []
+        if any(entry.get("type") == "compaction" for entry in entries):
+            return body
+        return {**body, "context_management": [*entries, {"type": "compaction", "compact_threshold": trigger}]}
+
+
+def _is_on_server(body: Json) -> bool:
+    return bool(field(body, "previous_response_id") or field(body, "conversation"))
+
+
+def _is_message(raw: Json) -> bool:
+    kind = field(raw, "type")
+    return kind == "message" or (kind is None and not (field(raw, "id") and "role" not in raw))
+
+
+def _is_item(part: Part, holder: Json) -> bool:
+    return part.kind in ("call", "result") or (part.raw is holder and not blocks.is_rewritten(part))
+
+
+def _without_id(message: Message, raw: Json) -> Message:
+    bare = without(raw, "id")
+    parts = [part._replace(raw=bare) if part.raw is raw else part for part in message.parts]
+    return Message(message.role, tuple(parts), bare)
+
+
+def _stranded_reasoning(messages: Sequence[Message]) -> set[int]:
+    stranded, has_successor = set(), False
+    for index in reversed(range(len(messages))):
+        if not messages[index].only("reasoning"):
+            has_successor = messages[index].role == "assistant"
+        elif not has_successor:
+            stranded.add(index)
+    return stranded
+
+
+def _mark(item: Json, marker: Json) -> Json:
+    """Only input blocks take a marker."""
+    if item.get("type") in ("function_call_output", "custom_tool_call_output"):
+        return markers.mark_last_block(item, marker, "output", "input_text")
+    if _is_message(item) and item.get("role") != "assistant":
+        return markers.mark_last_block(item, marker, "content", "input_text")
+    return item

@@ -1,0 +1,105 @@
+"""JSON values: making them from what callers hand over, and taking typed fields out of them."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Mapping, Sequence
+from datetime import date
+from enum import Enum
+from typing import Any
+
+from ctxfold.errors import FormatError
+from ctxfold.messages import Json
+
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+
+to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def plain(value: Any) -> Any:
+    """A deep copy made of JSON values only, with SDK objects as their SDK would send them. Strings are shared."""
+    try:
+        return _plain(value)
+    except RecursionError:
+        raise FormatError("A message is nested too deeply, or contains itself.") from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: child if type(child) in _SCALARS else _plain(child) for key, child in value.items()}
+    if isinstance(value, list | tuple):
+        return [child if type(child) in _SCALARS else _plain(child) for child in value]
+    if isinstance(value, Enum):
+        return _plain(value.value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if hasattr(value, "model_dump") and not isinstance(value, type):
+        return _plain(_dump(value))
+    if isinstance(value, Mapping):
+        return _plain(dict(value))
+    if isinstance(value, bytes | bytearray):
+        return base64.urlsafe_b64encode(value).decode()
+    if isinstance(value, date):
+        return value.isoformat()
+    raise FormatError(f"A value of type {type(value).__name__} is neither JSON nor an SDK object.")
+
+
+def _dump(model: Any) -> Any:
+    # Python mode, because pydantic's JSON mode refuses lone surrogates.
+    if any(base.__module__.startswith("google.genai") for base in type(model).__mro__):
+        return model.model_dump(by_alias=True, exclude_none=True, warnings=False)
+    local = getattr(model, "__api_exclude__", None)
+    return model.model_dump(by_alias=True, exclude_unset=True, exclude=local, warnings=False)
+
+
+def field(holder: Any, key: str) -> Any:
+    """A field of a dict or of an SDK object, or None."""
+    return holder.get(key) if isinstance(holder, dict) else getattr(holder, key, None)
+
+
+def without(holder: Json, *keys: str) -> Json:
+    return {key: value for key, value in holder.items() if key not in keys}
+
+
+def as_object(arguments: str) -> Json:
+    """A call's arguments, for the APIs that take nothing but an object."""
+    try:
+        value = json.loads(arguments or "{}")
+    except (ValueError, RecursionError):
+        value = arguments
+    return value if isinstance(value, dict) else {"input": value}
+
+
+def string_at(holder: Json, key: str, default: str | None = None) -> str:
+    value = holder.get(key)
+    if isinstance(value, str):
+        return value
+    if value is None and default is not None:
+        return default
+    raise wrong(f'"{key}"', "a string", value)
+
+
+def object_at(holder: Json, key: str) -> Json:
+    value = holder.get(key)
+    if isinstance(value, dict):
+        return value
+    raise wrong(f'"{key}"', "an object", value)
+
+
+def objects_at(holder: Json, key: str) -> Sequence[Json]:
+    """A list of objects, which may be absent."""
+    values = holder.get(key)
+    if values is None:
+        return ()
+    if not isinstance(values, list):
+        raise wrong(f'"{key}"', "a list", values)
+    for value in values:
+        if not isinstance(value, dict):
+            raise wrong(f'Each item of "{key}"', "an object", value)
+    return values
+
+
+def wrong(what: str, expected: str, value: Any) -> FormatError:
+    found = "it is missing" if value is None else f"it is of type {type(value).__name__}"
+    return FormatError(f"{what} must be {expected}, but {found}.")
