@@ -23,6 +23,7 @@ class Anthropic(Format):
     results_share_a_message = True
     text_may_follow_results = True
     max_bytes = 32_000_000
+    joins_turns = True
     user_goes_first = True
     refuses_empty = True
     compaction_headers: ClassVar[Mapping[str, str]] = {"anthropic-beta": "compact-2026-01-12"}

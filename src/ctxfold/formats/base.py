@@ -21,6 +21,7 @@ class Format(ABC):
     system_field: ClassVar[str] = "system"
     parts_are_items: ClassVar[bool] = False  # each call, result and piece of reasoning is a message of its own
     results_follow_at_once: ClassVar[bool] = True
+    joins_turns: ClassVar[bool] = False  # neighbouring messages of one role are one turn
     user_goes_first: ClassVar[bool] = False
     refuses_empty: ClassVar[bool] = False
     compaction_headers: ClassVar[Mapping[str, str]] = {}  # what a body from `with_compaction` must be sent with

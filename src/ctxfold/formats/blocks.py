@@ -86,20 +86,19 @@ def is_rewritten(part: Part) -> bool:
 
 def write_block(part: Part, text_type: str = "text") -> Json:
     """A part that is no call or result: its own block, or else a text block."""
-    if not isinstance(part.raw, dict):
-        return {"type": text_type, "text": part.text}
-    if not is_rewritten(part):
+    if isinstance(part.raw, dict) and not is_rewritten(part):
         return part.raw
-    if part.raw.get("type") not in TEXT_TYPES:
-        return {"type": text_type, "text": part.text}
+    if not isinstance(part.raw, dict) or part.raw.get("type") not in TEXT_TYPES:
+        return {"type": text_type, "text": part.text, **({"annotations": []} if text_type == "output_text" else {})}
     # Citations and annotations point into the old text.
     emptied: Json = {key: [] for key in ("annotations", "logprobs") if part.raw.get(key)}
     return {**without(part.raw, "citations"), **emptied, "text": part.text}
 
 
 def as_content(blocks: list[Json], message: Message) -> str | list[Json]:
-    """A string for one bare text block, unless the message came with a list."""
-    if blocks and not isinstance((message.raw or {}).get("content"), list) and _is_bare_text(blocks):
+    """A string for a lone text block, unless the message came with a list."""
+    is_lone_text = len(blocks) == 1 and blocks[0].get("type") in TEXT_TYPES
+    if is_lone_text and not isinstance((message.raw or {}).get("content"), list):
         return str(blocks[0]["text"])
     return blocks
 

@@ -65,7 +65,7 @@ class Chat(Format):
             raw["role"] = message.role
         content, calls = [], []
         for part in message.parts:
-            if part.kind == "call" and part.raw is not None and part.raw is old.get("function_call"):
+            if part.kind == "call" and _is_legacy(part):
                 raw["function_call"] = {**part.raw, "arguments": part.text}
             elif part.kind == "call":
                 calls.append(_write_call(part))
@@ -73,13 +73,10 @@ class Chat(Format):
                 raw[part.name] = part.text if isinstance(part.raw, str | None) else part.raw
             else:
                 content.append(blocks.write_block(part))
-        if content or old.get("content") or not old:
-            raw["content"] = blocks.as_content(content, message) or (None if calls else "")
-        if calls:
-            raw["tool_calls"] = calls
-        elif raw.pop("tool_calls", None) and not raw.get("content"):
-            raw["content"] = ""
-        return blocks.outgoing(raw)
+        needs_content = not (message.only("call") or raw.get("refusal") or raw.get("audio"))
+        if content or needs_content or old.get("content") or not old:
+            raw["content"] = blocks.as_content(content, message) or ("" if needs_content else None)
+        return blocks.outgoing({**raw, "tool_calls": calls} if calls else without(raw, "tool_calls"))
 
     def identity(self, raw: Json) -> Json:
         return blocks.essence(raw)
@@ -97,7 +94,7 @@ class Chat(Format):
         return {name for tool in request.tools if (name := field(tool.get("function") or tool.get("custom"), "name"))}
 
     def answer(self, call: Part, text: str) -> Part:
-        if call.raw and "arguments" in call.raw:
+        if _is_legacy(call):
             return Part("result", text, call.id, call.name, raw={"role": "function", "name": call.name}, edited=True)
         return super().answer(call, text)
 
@@ -147,6 +144,11 @@ def _read_rare_fields(raw: Json) -> list[Part]:
         name = string_at(call, "name")
         parts.append(Part("call", string_at(call, "arguments", ""), name, name, raw=call))
     return parts
+
+
+def _is_legacy(call: Part) -> bool:
+    """Whether this is a `function_call`, which has no id and is answered in the role "function"."""
+    return call.raw is not None and "id" not in call.raw
 
 
 def _call_fields(call: Json) -> tuple[str, str]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from ctxfold.formats.base import Format
 from ctxfold.formats.registry import named
+from ctxfold.formats.validation import take_call
 from ctxfold.messages import Json, Message, Part
 
 _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]")
@@ -31,24 +31,28 @@ def convert(messages: Sequence[Message], format: Format | str) -> Json:
 def _portable(messages: Sequence[Message], format: Format) -> Iterator[Message]:
     """New messages in which every call has an id of its own, and every result the name of its call."""
     taken: set[str] = set()
-    waiting: defaultdict[str, deque[Part]] = defaultdict(deque)
+    waiting: list[Part] = []
     for message in messages:
         parts = []
         for part in message.only("text", "media", "call", "result"):
             text = "\n".join(filter(None, [part.text, *[f"[{media.kind}]" for media in part.media]]))
             if part.kind == "call":
-                call_id = _NOT_IN_AN_ID.sub("_", part.id)
-                while not call_id or call_id in taken:
-                    call_id += f"_{len(taken)}"
-                taken.add(call_id)
-                parts.append(Part("call", text, call_id, part.name))
-                waiting[part.id].append(parts[-1])
+                parts.append(Part("call", text, _unique(part.id, taken), part.name))
+                waiting.append(part._replace(raw=parts[-1]))
             elif part.kind == "result":
-                call = waiting[part.id].popleft() if waiting[part.id] else part
+                call = old.raw if (old := take_call(waiting, part)) else part
                 parts.append(Part("result", text, call.id, call.name, is_error=part.is_error))
             elif text.strip():
                 parts.append(Part("text", text))
         yield Message("user" if message.role == "system" and format.user_goes_first else message.role, tuple(parts))
+
+
+def _unique(call_id: str, taken: set[str]) -> str:
+    call_id = _NOT_IN_AN_ID.sub("_", call_id)
+    while not call_id or call_id in taken:
+        call_id += f"_{len(taken)}"
+    taken.add(call_id)
+    return call_id
 
 
 def _split(messages: Iterable[Message]) -> Iterator[Message]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from importlib import import_module
-from itertools import groupby
+from itertools import groupby, repeat
+from operator import contains
 from typing import Any
 
 from ctxfold.formats.base import tools_of
@@ -15,9 +16,7 @@ from ctxfold.messages import Json
 def contents(given: Any) -> Sequence[Any]:
     """A list of turns. One that needs no spelling out is returned itself."""
     items = given if isinstance(given, list | tuple) else [given]
-    if all(kind is dict or "parts" in getattr(kind, "model_fields", ()) for kind in set(map(type, items))) and all(
-        map(_is_turn, (*items[:1], *items[-1:]))
-    ):
+    if _are_turns(items):
         return items
     turns: list[Any] = []
     for role, run in groupby(items, _role_if_loose):
@@ -31,6 +30,14 @@ def contents(given: Any) -> Sequence[Any]:
 def tools(given: Any) -> Sequence[Json]:
     listed = given if isinstance(given, list | tuple) else [given]
     return tools_of({"tools": plain([_declared(tool) if callable(tool) else tool for tool in listed])})
+
+
+def _are_turns(items: Sequence[Any]) -> bool:
+    """This runs on every request, so it keeps its loops out of Python where it can."""
+    models = set(map(type, items)) - {dict}
+    dicts = [item for item in items if type(item) is dict] if models else items
+    are_contents = all("parts" in getattr(model, "model_fields", ()) for model in models)
+    return are_contents and all(map(contains, dicts, repeat("parts")))
 
 
 def _is_turn(item: Any) -> bool:

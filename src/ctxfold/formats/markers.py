@@ -28,7 +28,13 @@ def carry(request: Request, view: list[Any], log_end: int, mark: Mark) -> list[A
     spare = LIMIT - len(ahead) - len(automatic)
     if (last := _markers(request.messages[-1:])) and not _markers(view[-1:]):
         _mark_end(view, last[-1], spare, mark)
-    if log_end >= 0 and len(_markers(view)) < spare and not _markers([view[log_end]]):
+    if log_end < 0:
+        return view
+    used, is_marked = len(_markers(view)), bool(_markers([view[log_end]]))
+    if is_marked and used > spare:
+        # A view that was fed back brings our marker with it, and the caller now needs the place.
+        view[log_end] = unmarked(plain(view[log_end]))
+    elif not is_marked and used < spare:
         # Longer lifetimes must come first, and a copy of its neighbour keeps that order.
         after, before = _markers(view[log_end:]) + automatic, recent + ahead + _markers(view[:log_end])
         view[log_end] = mark(plain(view[log_end]), after[0] if after else before[-1])

@@ -48,6 +48,8 @@ def detect(body: Json, messages: Sequence[Any], model: str = "", default: Format
     if default and ("messages" not in body or default.list_field == "messages"):
         return default
     model = (model or str(body.get("model") or "")).lower()
+    if "gemini" in model and "messages" not in body and not any(field(one, "role") for one in messages):
+        return FORMATS["gemini"]  # the SDK's strings and loose parts
     opens_with_system = bool(messages) and field(messages[0], "role") in ("system", "developer")
     is_anthropic = "claude" in model or (bool(body.get("system")) and not model)
     return FORMATS["anthropic" if is_anthropic and not opens_with_system else "chat"]

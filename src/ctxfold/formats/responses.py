@@ -30,7 +30,7 @@ class Responses(Format):
         items = field(body, "input")
         if isinstance(items, str):
             return [{"role": "user", "content": items}]
-        if items is None and (field(body, "prompt") or _is_on_server(body)):
+        if items is None and (isinstance(field(body, "prompt"), dict) or _is_on_server(body)):
             return []
         return super().listed(body)
 
@@ -65,8 +65,6 @@ class Responses(Format):
             return blocks.outgoing(responses_items.write(items[0]))
         text_type = "output_text" if message.role == "assistant" else "input_text"
         content = blocks.as_content([blocks.write_block(part, text_type) for part in message.parts], message) or ""
-        if isinstance(content, list):
-            content = [{"annotations": [], **one} if one.get("type") == "output_text" else one for one in content]
         is_same = _is_message(old) and _ROLES.get(old.get("role", "")) == message.role
         return blocks.outgoing({**(old if is_same else {"role": message.role}), "content": content})
 

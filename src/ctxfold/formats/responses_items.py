@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ctxfold.formats import blocks
 from ctxfold.formats.values import as_object, field, object_at, objects_at, string_at, to_json, without
-from ctxfold.messages import Json, Message, Part, Role
+from ctxfold.messages import Json, Media, Message, Part, Role
 
 
 class _ClientTool(NamedTuple):
@@ -96,10 +96,11 @@ def _read_call(item: Json, kind: str) -> Part:
 
 def _read_result(item: Json, kind: str) -> Part:
     output, failed = item.get("output"), item.get("status") == "failed"
+    media: tuple[Media, ...]
     if kind == "shell_call_output":
         runs = objects_at(item, "output")
         streams = [string_at(run, stream, "") for run in runs for stream in ("stdout", "stderr")]
-        text, media = "\n".join(filter(None, streams)), ()  # type: str, tuple[Any, ...]
+        text, media = "\n".join(filter(None, streams)), ()
         failed = any(field(run.get("outcome"), "exit_code") != 0 for run in runs)
     elif kind == "computer_call_output":
         text, media = "", read_block(object_at(item, "output")).media

@@ -13,26 +13,36 @@ def problems(format: Format, messages: Sequence[Message]) -> list[str]:
     return [*_broken_pairs(format, messages), *_misplaced(format, messages), *format.own_problems(messages)]
 
 
+def take_call(waiting: list[Part], result: Part) -> Part | None:
+    """Remove and return the call that a result answers.
+
+    Where either side has no id, and so goes by its name, that is the oldest call of the name. Google's SDK leaves
+    the id out of a result even when the call has one.
+    """
+    for index, call in enumerate(waiting):
+        if call.id == result.id or (call.name == result.name and call.name in (call.id, result.id)):
+            return waiting.pop(index)
+    return None
+
+
 def _broken_pairs(format: Format, messages: Sequence[Message]) -> Iterator[str]:
-    waiting: dict[str, list[tuple[int, Part]]] = {}
+    waiting: list[Part] = []
     for index, message in enumerate(messages):
         for result in message.only("result"):
-            if calls := waiting.get(result.id):
-                calls.pop(0)
-            else:
+            if not take_call(waiting, result):
                 yield f"Message {index} answers {result.id!r}, but no such call is waiting."
-        if format.results_follow_at_once and (message.role != "tool" or format.results_share_a_message):
-            yield from _unanswered(waiting)
-            waiting = {}
-        for call in message.only("call"):
-            waiting.setdefault(call.id, []).append((index, call))
-    yield from _unanswered(waiting)
+        waiting += message.only("call")
+        following = messages[index + 1] if index + 1 < len(messages) else None
+        if following is None or not _may_wait(format, message, following):
+            yield from (f"The call {call.id!r} to {call.name!r} has no result by message {index}." for call in waiting)
+            waiting = []
 
 
-def _unanswered(waiting: dict[str, list[tuple[int, Part]]]) -> Iterator[str]:
-    for calls in waiting.values():
-        for index, call in calls:
-            yield f"Message {index} calls {call.name!r} as {call.id!r}, but no result follows."
+def _may_wait(format: Format, message: Message, following: Message) -> bool:
+    """Whether a call that `message` made or left open can still be answered in `following`, or after it."""
+    if not format.results_follow_at_once or (format.joins_turns and message.role == following.role):
+        return True
+    return following.role == "tool" and not (format.results_share_a_message and message.role == "tool")
 
 
 def _misplaced(format: Format, messages: Sequence[Message]) -> Iterator[str]:
