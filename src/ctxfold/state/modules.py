@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.search import terms
 from ctxfold.state.changes import MODEL, PROGRAM, Change, author, text_field
+from ctxfold.state.topics import topics
 
 if TYPE_CHECKING:
     from ctxfold.state.notes import Notes
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 PHASE = "phase"
 RELEVANCE = "relevance"
 MAX_RELEVANT = 3  # modules that are on by relevance alone; a further one replaces the oldest
+_READ = 20_000  # characters of a turn
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,11 @@ class Module:
     def _cues(self) -> list[tuple[frozenset[str], int]]:
         """Sets of terms, each with how many of them a turn must hold."""
         if self.keywords or self.phases:
-            return [(cue, len(cue)) for cue in map(term_set, self.keywords) if cue]
-        return [(term_set(f"{self.name.replace('_', ' ')} {self.summary}"), 2)]
+            return [(cue, len(cue)) for cue in map(_term_set, self.keywords) if cue]
+        return [(topics(f"{self.name.replace('_', ' ')} {self.summary}"), 2)]
 
 
-def term_set(text: str) -> frozenset[str]:
-    from ctxfold.search import terms
-
+def _term_set(text: str) -> frozenset[str]:
     return frozenset(terms(text))
 
 
@@ -111,6 +111,8 @@ def _read_folder(folder: Path) -> list[Module]:
 
 
 def _read_file(path: Path) -> Module:
+    import tomllib
+
     try:
         text, header = path.read_text("utf-8-sig"), ""
         if text.startswith("+++\n"):
@@ -159,7 +161,7 @@ def in_phase(active: tuple[Active, ...], change: Change) -> tuple[Active, ...]:
 
 
 def with_relevant(active: tuple[Active, ...], words: str, library: ModuleLibrary) -> tuple[Active, ...]:
-    said = term_set(words)
+    said = _term_set(words[:_READ])
     matching = [module for module in library if module.matches(said)][:MAX_RELEVANT]
     on, wanted = {module.name for module in active}, {module.name for module in matching}
     active += tuple(Active(module.name, module.text, RELEVANCE) for module in matching if module.name not in on)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ctxfold.entries import Entry
-from ctxfold.state.instructions import LIFT, instructions_in, is_second_thought, may_revise, retracts
-from ctxfold.state.modules import term_set
+from ctxfold.state.instructions import Instruction, instructions_in
+from ctxfold.state.topics import topics
 
 MAX_QUOTES = 48
 _JUST_SAID = 4  # messages
@@ -30,23 +30,22 @@ class Quote(NamedTuple):
 
 def with_quotes_from(quotes: tuple[Quote, ...], entry: Entry, history: Sequence[Entry]) -> tuple[Quote, ...]:
     """The quotations after a person's turn; the same object if it adds none."""
-    found = instructions_in(entry.words)
-    task = next((earlier for earlier in history if earlier.words), entry) if found else entry
+    task = next((earlier for earlier in history if earlier.words), entry)
     if task.position == entry.position:  # every view has the task already
         return quotes
-    for text, force in found[:MAX_QUOTES]:
-        since = next((quote.since for quote in quotes if quote.text == text), entry.position)
-        new = Quote(text, entry.ref, entry.position, force, since)
-        revised = _revised(new, quotes) if may_revise(text) else []
-        if force != LIFT or revised or retracts(text) or _revises_task(text, task):
-            quotes = (*(_linked(old, new) if old in revised else old for old in quotes if old.text != text), new)
+    for said in instructions_in(entry.words)[:MAX_QUOTES]:
+        revised = _revised(said, entry.position, quotes)
+        if said.force or revised or "retraction" in said.senses or _revises_task(said, task):
+            since = next((quote.since for quote in quotes if quote.text == said.text), entry.position)
+            new = Quote(said.text, entry.ref, entry.position, said.force, since)
+            quotes = (*(_linked(old, new) if old in revised else old for old in quotes if old.text != new.text), new)
     return quotes if len(quotes) <= MAX_QUOTES else tuple(worthiest(quotes, MAX_QUOTES, lambda _: 1))
 
 
 def worthiest(quotes: Sequence[Quote], room: int, cost: Callable[[Quote], int]) -> list[Quote]:
     """Those that fit in `room`, in order. The firmest, the earliest and the latest take turns, so no flood wins."""
     by_text = {quote.text: quote for quote in quotes}
-    earliest = sorted(quotes, key=lambda quote: (quote.force == LIFT, quote.since))
+    earliest = sorted(quotes, key=lambda quote: (not quote.force, quote.since))
     firmest = sorted(earliest, key=lambda quote: -quote.force)
     chosen: set[str] = set()
     for turn in zip(firmest, earliest, reversed(quotes), strict=True):
@@ -60,7 +59,10 @@ def worthiest(quotes: Sequence[Quote], room: int, cost: Callable[[Quote], int]) 
 
 
 def _with_revisions(quote: Quote, by_text: dict[str, Quote]) -> set[str]:
-    return {quote.text, *(text for text in quote.revised_by if text in by_text)}
+    group = [quote.text]
+    for text in group:  # grows, since a revision may be revised in turn
+        group += [later for later in by_text[text].revised_by if later in by_text and later not in group]
+    return set(group)
 
 
 def _linked(old: Quote, new: Quote) -> Quote:
@@ -68,19 +70,17 @@ def _linked(old: Quote, new: Quote) -> Quote:
     return old._replace(revised_by=(*others[1 - _MAX_REVISIONS :], new.text))
 
 
-def _revised(new: Quote, quotes: Sequence[Quote]) -> list[Quote]:
-    """The rules that `new` speaks of."""
-    rules = [quote for quote in quotes if quote.force != LIFT and quote.text != new.text]
-    named = [rule for rule in rules if _share_a_subject(new.text, rule.text)]
-    if named or not rules:
-        return named
-    just_said = new.position - rules[-1].position <= _JUST_SAID
-    return rules[-1:] if retracts(new.text) or (just_said and is_second_thought(new.text)) else []
+def _revised(said: Instruction, position: int, quotes: Sequence[Quote]) -> list[Quote]:
+    """The rules that a sentence lifts or changes, as far as its words tell."""
+    rules = [quote for quote in quotes if quote.force and quote.text != said.text]
+    if not rules or not said.senses & {"change", "retraction", "undo"}:
+        return []
+    subject = topics(said.text)
+    named = [rule for rule in rules if subject & topics(rule.text)]
+    undoes = "undo" in said.senses and position - rules[-1].position <= _JUST_SAID
+    return named or (rules[-1:] if undoes or "retraction" in said.senses else [])
 
 
-def _revises_task(text: str, task: Entry) -> bool:
-    return any(force != LIFT and _share_a_subject(text, rule) for rule, force in instructions_in(task.words))
-
-
-def _share_a_subject(one: str, other: str) -> bool:
-    return bool(term_set(one) & term_set(other))
+def _revises_task(said: Instruction, task: Entry) -> bool:
+    subject = topics(said.text)
+    return any(rule.force and subject & topics(rule.text) for rule in instructions_in(task.words))

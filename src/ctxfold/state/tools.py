@@ -104,7 +104,9 @@ def _change(notes: Notes, kind: str, action: str, fields: Json, library: ModuleL
             return {"op": "module", "name": module.name, "text": module.text}
         return {"op": "unmodule", "name": module.name}
     if kind == "tasks":
-        given = {name: fields[name] for name in ("id", "title", "status", "depends_on", "output") if name in fields}
+        given: Json = {
+            name: fields[name] for name in ("id", "title", "status", "depends_on", "output") if name in fields
+        }
         return {"op": "task" if action == "set" else "untask", **given}
     if action != "remove":
         return {"op": "anchor", "kind": action, "text": fields.get("text"), "name": fields.get("name")}

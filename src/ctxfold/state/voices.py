@@ -57,7 +57,8 @@ _ADVISES = re.compile(
 )
 _TALKS = re.compile(
     r"\A(?:ok(?:ay)?[, ]+\w|no[,.!]|(?:yes|yeah|nope|great|nice|cool|perfect|hm+|wait|now|also|and|but|so|actually|why"
-    r"|what|how|that|it|same|still|never|always|don't|do not|use|make|add|change|fix|try|explain|show|continue|go)\b[ ,.!])"
+    r"|what|how|that|it|same|still|never|always|don't|do not|use|make|add|change|fix|try|explain|show|continue|go)"
+    r"(?:[ ,.!]|\Z))"
     r"|\b(?:i|i'm|me|my|we|you|please|thanks|instead)\b(?![-/=_.]\w)|[?？]\Z|[我你您请吗呢吧]|谢谢|不要|不行|好的|改成|继续"
 )
 _PRINTS = re.compile(

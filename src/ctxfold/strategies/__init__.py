@@ -9,6 +9,7 @@ from typing import Any
 from ctxfold.errors import CtxfoldError
 from ctxfold.fold.draft import Draft, Strategy
 from ctxfold.strategies.classic import FinishedFirst, Mask, PriorityTruncate, SlidingWindow, Truncate
+from ctxfold.strategies.keyfacts import KeyFacts
 from ctxfold.strategies.steplog import StepLog
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "PRESETS",
     "Chain",
     "FinishedFirst",
+    "KeyFacts",
     "Mask",
     "PriorityTruncate",
     "SlidingWindow",
@@ -35,6 +37,7 @@ NAMED: dict[str, Strategy] = {
     "window": SlidingWindow(),
     "mask": Mask(),
     "finished": FinishedFirst(),
+    "facts": KeyFacts(),
 }
 
 _DEFAULT = "finished,steplog"
@@ -42,7 +45,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "coding": {"strategy": _DEFAULT, "keep_rounds": 5},
     "research": {"strategy": _DEFAULT, "keep_rounds": 10},
     "chat": {"strategy": _DEFAULT, "keep_rounds": 6},
-    "support": {"strategy": _DEFAULT, "keep_rounds": 6},
+    "support": {"strategy": "finished,facts", "keep_rounds": 6},
 }
 
 
