@@ -1,30 +1,166 @@
-"""The additive count of a request."""
+"""The count of a request, as a sum over its pieces. Each provider's rules are in a subclass."""
 
 from __future__ import annotations
 
-import json
+import copy
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
-from ctxfold.messages import Message, Request
+from ctxfold.errors import FormatError
+from ctxfold.formats.values import field
+from ctxfold.messages import Json, Media, Message, Part, Request
+from ctxfold.tokens import media as measure
+from ctxfold.tokens.media import Document, Size
+from ctxfold.tokens.schemas import Function, as_json, compact, either, split_tools
 from ctxfold.tokens.text import Count
+
+_REMEMBERED = 8
+
+# The fields of a body, beside its tools, that add to the prompt.
+_SETTINGS = frozenset(
+    {"tool_choice", "thinking", "reasoning", "response_format", "text", "output_config", "output_format"}
+)
 
 
 class Counter:
-    max_images = 500
-    margin = 0.0
+    """`system + tools + sum(message)` is the request's count, or an upper bound of it.
 
-    def __init__(self, text: Count) -> None:
+    The rules here are those of a typical chat template, and serve open-weight and unknown models.
+    """
+
+    max_images = 500
+    keeps_old_reasoning = True
+
+    per_request = 3
+    per_message = 4
+    per_call = 16
+    per_result = 6
+    tool_prompt = 200
+    audio_rate = 32  # tokens a second
+    video_rate = 300
+
+    def __init__(self, text: Count, margin: float) -> None:
         self.text = text
+        self.margin = margin  # how far the provider's count may exceed ours, as a share
+        self._systems, self._preambles = _Recent(), _Recent()
+
+    def texts(self, texts: Iterable[str]) -> list[int]:
+        return list(map(self.text, texts))
 
     def message(self, message: Message) -> int:
-        tokens = 4
+        tokens = self._framing(message)
         for part in message.parts:
-            tokens += self.text(part.text) + 765 * len(part.media)
-            if part.kind == "call":
-                tokens += 3 + self.text(part.name)
+            tokens += self._part(part)
+            if part.media:
+                tokens += sum(map(self._media, part.media))
         return tokens
 
     def system(self, request: Request) -> int:
-        return self.message(Message("system", request.system)) if request.system else 0
+        """The system prompt that the API carries outside the list."""
+        content = [(part.text, part.media) for part in request.system]
+        if not any(text or media for text, media in content):
+            return 0
+        return self._systems.get(content, lambda: self.message(Message("system", request.system)))
 
     def tools(self, request: Request) -> int:
-        return 3 + (self.text(json.dumps(request.tools)) if request.tools else 0)
+        """The tools, and whatever else every request costs."""
+        settings = {name: value for name, value in request.body.items() if name in _SETTINGS}
+        opens_with_system = field(request.messages[0] if request.messages else None, "role") in ("system", "developer")
+        content = (request.tools, settings, opens_with_system or any(part.text for part in request.system))
+        try:
+            return self._preambles.get(content, lambda: self.per_request + self._preamble(*content))
+        except RecursionError:
+            raise FormatError("The tools or the output schema are nested too deeply, or contain themselves.") from None
+
+    def total(self, request: Request, messages: Sequence[Message]) -> int:
+        """The sum, less what the provider leaves out of this very request."""
+        compactions = [index for index, message in enumerate(messages) if message.only("compaction")]
+        read = self._after_compaction(messages, compactions[-1]) if compactions else messages
+        tokens = self.system(request) + self.tools(request) + sum(map(self.message, read))
+        if self._keeps_old_reasoning(request):
+            return tokens
+        turn = max((index for index, message in enumerate(read) if message.role == "user"), default=0)
+        return tokens - sum(self._reasoning(part) for message in read[:turn] for part in message.parts)
+
+    def _after_compaction(self, messages: Sequence[Message], latest: int) -> Sequence[Message]:
+        return messages
+
+    def _keeps_old_reasoning(self, request: Request) -> bool:
+        return self.keeps_old_reasoning
+
+    def _framing(self, message: Message) -> int:
+        return self.per_message
+
+    def _part(self, part: Part) -> int:
+        match part.kind:
+            case "reasoning":
+                return self._reasoning(part)
+            case "call":
+                return self._call(part)
+            case "result":
+                return self.per_result + self.text(part.text)
+            case _:
+                return self.text(part.text)
+
+    def _call(self, part: Part) -> int:
+        return self.per_call + self.text(part.name) + self.text(part.text)
+
+    def _reasoning(self, part: Part) -> int:
+        """The part's share that is reasoning."""
+        return self.text(part.text) if part.kind == "reasoning" else 0
+
+    def _preamble(self, tools: Sequence[Json], settings: Json, has_system: bool) -> int:
+        functions, others = split_tools(tools)
+        declared = self._functions(functions, settings, has_system) if functions or others else 0
+        return declared + sum(map(self._other_tool, others)) + self._settings(settings)
+
+    def _functions(self, functions: list[Function], settings: Json, has_system: bool) -> int:
+        return self.tool_prompt + sum(self.text(as_json(function)) + 8 for function in functions)
+
+    def _other_tool(self, tool: Any) -> int:
+        return self.text(compact(tool))
+
+    def _settings(self, settings: Json) -> int:
+        schema = output_schema(settings)
+        return self.text(compact(schema)) if schema else 0
+
+    def _media(self, media: Media) -> int:
+        match media.kind:
+            case "image":
+                return self._image(measure.image_size(media), media.detail)
+            case "pdf":
+                return self._document(measure.document(media, self.text))
+            case "audio" | "video":
+                return math.ceil(
+                    measure.seconds(media) * (self.audio_rate if media.kind == "audio" else self.video_rate)
+                )
+            case _:
+                return measure.file_tokens(media, self.text)
+
+    def _image(self, size: Size, detail: str) -> int:
+        return size.cells(28, 4_096)
+
+    def _document(self, document: Document) -> int:
+        return document.text_tokens + document.pages * self._image(Size(952, 1232), "")
+
+
+def output_schema(settings: Json) -> Any:
+    """The JSON schema that the reply must follow, wherever the API puts it."""
+    holder = field(either(settings, "text", "output_config"), "format") or field(settings, "output_format")
+    return field(holder or field(settings.get("response_format"), "json_schema"), "schema")
+
+
+class _Recent:
+    """Counts of the last few contents. Comparing with a private copy is far quicker than serialising."""
+
+    def __init__(self) -> None:
+        self._known: tuple[tuple[object, int], ...] = ()
+
+    def get(self, content: object, count: Callable[[], int]) -> int:
+        for known, tokens in self._known:
+            if known == content:
+                return tokens
+        tokens = count()
+        self._known = ((copy.deepcopy(content), tokens), *self._known[: _REMEMBERED - 1])
+        return tokens

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Sized
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import splintr
 
@@ -35,7 +34,8 @@ def vocabulary(name: str) -> Count:
         try:
             return len(ordinary(text)) - boundary
         except UnicodeEncodeError:
-            return count(_well_formed(text))
+            # Servers read a lone surrogate as U+FFFD or as "?".
+            return max(count(_well_formed(text)), count(text.encode(errors="replace").decode()))
 
     def count_quickly(text: str) -> int:
         # The flat form builds no Python ints, but it matches special tokens. All of OpenAI's open with "<|".
@@ -47,8 +47,24 @@ def vocabulary(name: str) -> Count:
     return count_quickly if name in _OPENAI else count
 
 
-def scaled(count: Count, factor: float) -> Count:
-    return count if factor == 1 else lambda text: math.ceil(count(text) * factor)
+class Estimate(NamedTuple):
+    """A tokenizer that is not public, as weights on what is quick to measure."""
+
+    per_token: float  # of o200k_base
+    per_wide_byte: float  # each byte of UTF-8 after a character's first, which tells scripts apart
+    per_character: float  # other than a space
+    per_line: float
+
+    def counting(self) -> Count:
+        base = vocabulary("o200k_base")
+        per_token, per_wide_byte, per_character, per_line = self
+
+        def count(text: str) -> int:
+            wide = 0 if text.isascii() else len(text.encode(errors="surrogatepass")) - len(text)
+            shape = per_character * (len(text) - text.count(" ")) + per_line * text.count("\n")
+            return round(per_token * base(text) + per_wide_byte * wide + shape)
+
+        return count
 
 
 def adapted(tokenizer: Tokenizer) -> Count:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.tokens.schemas import either
 
 # Fields under which a response, or an event of a stream, holds its usage.
 _HOLDERS = ("usage", "usage_metadata", "usageMetadata", "response", "message")
@@ -32,20 +32,20 @@ def read_usage(usage: Any) -> Usage:
 
 
 def _find(source: Any, depth: int = 2) -> Usage | None:
-    if _field(source, "prompt_tokens") is not None:
+    if either(source, "prompt_tokens") is not None:
         return _chat(source)
-    if _field(source, "promptTokenCount", "prompt_token_count") is not None:
+    if either(source, "promptTokenCount", "prompt_token_count") is not None:
         return _gemini(source)
-    if _field(source, "input_tokens_details") is not None:
+    if either(source, "input_tokens_details") is not None:
         return _responses(source)
-    if _field(source, "input_tokens") is not None:
+    if either(source, "input_tokens") is not None:
         return _anthropic(source)
-    inner = _field(source, *_HOLDERS)
+    inner = either(source, *_HOLDERS)
     return _find(inner, depth - 1) if depth and inner is not None else None
 
 
 def _chat(usage: Any) -> Usage:
-    details = _field(usage, "prompt_tokens_details")
+    details = either(usage, "prompt_tokens_details")
     return Usage(
         _number(usage, "prompt_tokens"),
         _number(details, "cached_tokens") or _number(usage, "prompt_cache_hit_tokens", "cached_tokens"),
@@ -55,7 +55,7 @@ def _chat(usage: Any) -> Usage:
 
 
 def _responses(usage: Any) -> Usage:
-    details = _field(usage, "input_tokens_details")
+    details = either(usage, "input_tokens_details")
     return Usage(
         _number(usage, "input_tokens"),
         _number(details, "cached_tokens"),
@@ -66,7 +66,7 @@ def _responses(usage: Any) -> Usage:
 
 def _anthropic(usage: Any) -> Usage:
     # The totals add up every pass of a server-side loop. Only the last pass shows the prompt's size.
-    passes = [step for step in _field(usage, "iterations") or () if _field(step, "type") == "message"]
+    passes = [step for step in either(usage, "iterations") or () if either(step, "type") == "message"]
     last = passes[-1] if passes else usage
     read, written = _number(last, "cache_read_input_tokens"), _number(last, "cache_creation_input_tokens")
     return Usage(_number(last, "input_tokens") + read + written, read, written, _number(usage, "output_tokens"))
@@ -81,13 +81,8 @@ def _gemini(usage: Any) -> Usage:
     )
 
 
-def _field(source: Any, *names: str) -> Any:
-    values = (source.get(name) if isinstance(source, Mapping) else getattr(source, name, None) for name in names)
-    return next((value for value in values if value is not None), None)
-
-
 def _number(source: Any, *names: str) -> int:
-    value = _field(source, *names) or 0
+    value = either(source, *names) or 0
     if not isinstance(value, int | float) or not 0 <= value < 2**63:
         raise CtxfoldError(f"The usage field {names[0]} must be a number of tokens, but it is {value!r}.")
     return int(value)
