@@ -43,7 +43,7 @@ _DUTY = (
     r"|be (?:so|really|very|such|quite|nice|great|tough|hard|fun|awesome|incredible|proud|\w+(?:ing|ful)))\b)\w"
 )
 _ORDER_ZH = (
-    r"(?![了啊啦吧呀的不紧太得滴]|客气|担心|着急|错过|介意|见怪|知道|[要得]?一?[去看来听][看一的啊，。！])[\w `]{2}"
+    r"(?![了啊啦吧呀的不紧太得滴]|客气|担心|着急|错过|介意|见怪|知道|[要得]?一?[去看来听][看吃一的啊，。！])[\w `]{2}"
 )
 _RULE = r"(?:rule|restriction|constraint|instruction|requirement|ban)s?"
 
@@ -55,19 +55,19 @@ ENGLISH = (
     Cue("lasting", _RULE, rf"{_CLAUSE}(?:\w+ ){{0,2}}", r"\**:"),
     Cue("plain", "do not|don'?t", rf"{_CLAUSE}|\band ", _ORDER),
     Cue("plain", "avoid|refrain from|make sure|be sure to|ensure|remember (?:to|that)|keep in mind", _CLAUSE, r" \S"),
-    Cue("plain", "stick (?:to|with)|call me|address me|no more|stop (?=\\w+ing)\\w+|use only|prefer", _CLAUSE, r" \S"),
+    Cue("plain", "stick (?:to|with)|call me|address me|no more|stop [a-z]+ing|use only|prefer", _CLAUSE, r" \S"),
     Cue("plain", "only", _CLAUSE, r" (?:ever|use|edit|change|touch|modify|reply|answer|respond|write|run|book)\b"),
     Cue("plain", "reply|answer|respond|write", _CLAUSE, r" (?:only |to me |everything |all \w+ )?in\b"),
     Cue("plain", "ask|check with|confirm with|tell", _CLAUSE, r" (?:me )?(?:first|before)\b"),
     Cue("plain", "keep|leave", _CLAUSE, r" .{1,50}\b(?:short|brief|under|below|unchanged|untouched|intact|alone)\b"),
     Cue("plain", "whenever|every time|each time|before", _CLAUSE, r" you \w[^,]{0,80}, (?!i\b|it\b|you\b)"),
-    Cue("plain", "must(?:n't)?", r"(?<!\bi )(?<!\ba )(?<!, )(?<=\w )", _DUTY),
+    Cue("plain", "must(?:n't)?", r"(?<!\bi )(?<!\ba )(?<!^that )(?<=[\w`] )", _DUTY),
     Cue("plain", "should not|shouldn't|may not", r"\byou ", _ORDER),
     Cue("plain", "not allowed|forbidden|prohibited|off[- ]limits", r"(?:\bis|\bare|'re|'s) (?:strictly )?"),
     Cue("plain", "want you to", r"\bi (?:do not|don't|never) "),
     Cue("plain", "allergic", r"(?:'m|\bam|\bis) (?:\w+ )?"),
     Cue("request", "always|never|not|stop|avoid", r"\b(?:can|could|would|will) you (?:please )?"),
-    Cue("change", "can|may|free to|allowed to", r"\b(?:you|we|feel)(?: are|'re)? (?:now )?", "(?!'t)"),
+    Cue("change", "can|may|free to|allowed to", r"\b(?:you|now we|feel)(?: are|'re)? (?:now )?", "(?!'t)"),
     Cue("change", "ok|okay|fine|allowed", r"(?:\bis|\bare|'s) (?:now )?"),
     Cue("change", "go ahead|no longer|any ?more|no need to|instead|after all|changed my mind|switch to|back to"),
     Cue("change", "actually|from now on|going forward"),

@@ -38,7 +38,7 @@ def with_quotes_from(quotes: tuple[Quote, ...], entry: Entry, history: Sequence[
         if said.force or revised or "retraction" in said.senses or _revises_task(said, task):
             since = next((quote.since for quote in quotes if quote.text == said.text), entry.position)
             new = Quote(said.text, entry.ref, entry.position, said.force, since)
-            quotes = (*(_linked(old, new) if old in revised else old for old in quotes if old.text != new.text), new)
+            quotes = (*(_linked(old, new, revised) for old in quotes if old.text != new.text), new)
     return quotes if len(quotes) <= MAX_QUOTES else tuple(worthiest(quotes, MAX_QUOTES, lambda _: 1))
 
 
@@ -50,7 +50,7 @@ def worthiest(quotes: Sequence[Quote], room: int, cost: Callable[[Quote], int]) 
     chosen: set[str] = set()
     for turn in zip(firmest, earliest, reversed(quotes), strict=True):
         for quote in turn:
-            group = _with_revisions(quote, by_text) - chosen
+            group = ({quote.text, *quote.revised_by} & by_text.keys()) - chosen
             price = sum(cost(by_text[text]) for text in group)
             if price <= room:
                 chosen |= group
@@ -58,27 +58,26 @@ def worthiest(quotes: Sequence[Quote], room: int, cost: Callable[[Quote], int]) 
     return [quote for quote in quotes if quote.text in chosen]
 
 
-def _with_revisions(quote: Quote, by_text: dict[str, Quote]) -> set[str]:
-    group = [quote.text]
-    for text in group:  # grows, since a revision may be revised in turn
-        group += [later for later in by_text[text].revised_by if later in by_text and later not in group]
-    return set(group)
-
-
-def _linked(old: Quote, new: Quote) -> Quote:
-    others = [text for text in old.revised_by if text != new.text]
-    return old._replace(revised_by=(*others[1 - _MAX_REVISIONS :], new.text))
-
-
-def _revised(said: Instruction, position: int, quotes: Sequence[Quote]) -> list[Quote]:
-    """The rules that a sentence lifts or changes, as far as its words tell."""
-    rules = [quote for quote in quotes if quote.force and quote.text != said.text]
-    if not rules or not said.senses & {"change", "retraction", "undo"}:
-        return []
+def _revised(said: Instruction, position: int, quotes: Sequence[Quote]) -> set[str]:
+    """The quotations that a sentence lifts, changes or restores, as far as its words tell."""
+    others = [quote for quote in quotes if quote.text != said.text]
+    rules = [quote for quote in others if quote.force]
+    changes = bool(said.senses & {"change", "retraction", "undo"})
     subject = topics(said.text)
-    named = [rule for rule in rules if subject & topics(rule.text)]
+    named = {old.text for old in others if (changes if old.force else said.force) and subject & topics(old.text)}
+    if named or not rules:
+        return named
     undoes = "undo" in said.senses and position - rules[-1].position <= _JUST_SAID
-    return named or (rules[-1:] if undoes or "retraction" in said.senses else [])
+    return {rules[-1].text} if undoes or "retraction" in said.senses else set()
+
+
+def _linked(old: Quote, new: Quote, revised: set[str]) -> Quote:
+    """`old`, tied to `new` if that revises it or one of its revisions. Of the earlier ones, the closest stay tied."""
+    if revised.isdisjoint((old.text, *old.revised_by)):
+        return old
+    earlier = [text for text in old.revised_by if text != new.text]
+    earlier.sort(key=lambda text: len(topics(text) & topics(old.text)) / (len(topics(text)) + 1))
+    return old._replace(revised_by=(*earlier[1 - _MAX_REVISIONS :], new.text))
 
 
 def _revises_task(said: Instruction, task: Entry) -> bool:

@@ -50,11 +50,8 @@ _PROBES = re.compile(
     r"|^(?:thought|discussion|思考)\b|我[来先]?(?:看看|查看|检查|运行|执行)",
     re.MULTILINE,
 )
-_ADVISES = re.compile(
-    r"\b(?:you|your|here's|here is|for example|let me know)\b|(?:^|[.,] )(?:just |then )?(?:run|try|use|install)\b"
-    r"|[你您请]|例如|如下|可以用|试试",
-    re.MULTILINE,
-)
+_ADDRESSES = re.compile(r"\b(?:you|your|let me know)\b|[你您请]")
+_SHOWS = re.compile(r"\b(?:here's|here is|for example)\b|\b(?:run|try|use)(?: this| these|:)|例如|如下|可以用|试试")
 _TALKS = re.compile(
     r"\A(?:ok(?:ay)?[, ]+\w|no[,.!]|(?:yes|yeah|nope|great|nice|cool|perfect|hm+|wait|now|also|and|but|so|actually|why"
     r"|what|how|that|it|same|still|never|always|don't|do not|use|make|add|change|fix|try|explain|show|continue|go)"
@@ -139,7 +136,7 @@ def _answers_fence(words: str, reply: str) -> bool:
     prose = f"{before[-_GLANCE:]}\n{after[:_GLANCE]}".lower().replace("’", "'")
     opening = words[:_GLANCE].strip().partition("\n")[0].lower()
     acts = bool((_ACTS.search(prose) if is_command else None) or _PROBES.search(prose))
-    advises = not (acts and is_command) and bool(_ADVISES.search(prose))
+    advises = 0 if acts and is_command else 2 if _ADDRESSES.search(prose) else bool(_SHOWS.search(prose))
     prints = bool(_PRINTS.match(opening))
     talks = not prints and bool(_TALKS.search(opening))
     return is_command + acts + prints > advises + talks
