@@ -71,9 +71,6 @@ class Anthropic(Format):
     def tool(self, tool: Tool) -> Json:
         return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
 
-    def tool_names(self, request: Request) -> set[str]:
-        return {tool["name"] for tool in request.tools if "name" in tool}
-
     def carries_text(self, part: Part) -> bool:
         raw = part.raw or {}
         if field(raw.get("caller"), "type") not in (None, "direct"):

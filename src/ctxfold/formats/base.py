@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from ctxfold.errors import CtxfoldError, FormatError
 from ctxfold.formats.signs import TITLES
-from ctxfold.formats.values import plain, wrong
+from ctxfold.formats.values import field, plain, wrong
 from ctxfold.messages import Json, Message, Part, Request, Tool
 
 
@@ -79,8 +79,8 @@ class Format(ABC):
     def tool(self, tool: Tool) -> Json:
         """An item for the request's list of tools."""
 
-    @abstractmethod
-    def tool_names(self, request: Request) -> set[str]: ...
+    def tool_names(self, request: Request) -> set[str]:
+        return names_of(request.tools)
 
     def carries_text(self, part: Part) -> bool:
         """Whether the model would read a text put in place of this result, or of this call's result."""
@@ -118,6 +118,10 @@ def tools_of(body: Json, key: str = "tools") -> Sequence[Json]:
     if not all(isinstance(tool, dict) for tool in copies):
         raise FormatError(f'Each item of "{key}" must be an object.')
     return copies
+
+
+def names_of(tools: Iterable[Any]) -> set[str]:
+    return {name for tool in tools if isinstance(name := field(tool, "name"), str)}
 
 
 def output_limit(limit: Any) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ctxfold.errors import FormatError
 from ctxfold.formats import blocks, markers
-from ctxfold.formats.base import Format, output_limit, tools_of
+from ctxfold.formats.base import Format, names_of, output_limit, tools_of
 from ctxfold.formats.values import field, object_at, objects_at, plain, string_at, to_json, without
 from ctxfold.messages import Json, Message, Part, Request, Role, Tool
 
@@ -28,7 +28,7 @@ _NO_REASONING = " "  # DeepSeek and Kimi require the field, and Kimi takes an em
 class Chat(Format):
     name = "chat"
     list_field = "messages"
-    max_bytes = 50_000_000
+    max_bytes = 512_000_000
 
     def unpack(self, body: Json) -> Request:
         messages = self.listed(body)
@@ -91,7 +91,7 @@ class Chat(Format):
         return {"type": "function", "function": tool._asdict()}
 
     def tool_names(self, request: Request) -> set[str]:
-        return {name for tool in request.tools if (name := field(tool.get("function") or tool.get("custom"), "name"))}
+        return names_of(tool.get("function") or tool.get("custom") for tool in request.tools)
 
     def answer(self, call: Part, text: str) -> Part:
         if _is_legacy(call):

@@ -9,7 +9,7 @@ from typing import Any
 from ctxfold.entries import TAGS
 from ctxfold.errors import FormatError
 from ctxfold.formats import blocks, gemini_shorthand
-from ctxfold.formats.base import Format, output_limit
+from ctxfold.formats.base import Format, names_of, output_limit
 from ctxfold.formats.signs import api_of_message, refuse_foreign
 from ctxfold.formats.values import as_object, field, object_at, objects_at, plain, string_at, to_json, without, wrong
 from ctxfold.messages import Json, Media, Message, Part, Request, Tool
@@ -22,7 +22,7 @@ class Gemini(Format):
     list_field = "contents"
     system_field = "systemInstruction"
     results_share_a_message = True
-    max_bytes = 20_000_000
+    max_bytes = 100_000_000
     user_goes_first = True
     refuses_empty = True
 
@@ -72,7 +72,7 @@ class Gemini(Format):
 
     def identity(self, raw: Json) -> Json:
         parts = [_canonical(part, 1) for part in _parts_of(raw)]
-        clean = {**without(_canonical(raw, 0), *TAGS), "role": raw.get("role") or "user", "parts": parts}
+        clean = {**_canonical(raw), "role": raw.get("role") or "user", "parts": parts}
         return raw if clean == raw else clean
 
     def after_edit(self, messages: Sequence[Message]) -> list[Message | None]:
@@ -87,8 +87,9 @@ class Gemini(Format):
         return {"functionDeclarations": [declaration]}
 
     def tool_names(self, request: Request) -> set[str]:
-        declared = [one for tool in request.tools for one in _either(tool, "function_declarations") or ()]
-        return {name for declaration in declared if (name := field(declaration, "name"))}
+        return names_of(
+            one for tool in request.tools for one in objects_at(tool, _spelling(tool, "function_declarations"))
+        )
 
     def own_problems(self, messages: Sequence[Message]) -> list[str]:
         return [
@@ -114,15 +115,12 @@ def _spelling(holder: Json, name: str) -> str:
     return name if holder.get(name) is not None else _camel(name)
 
 
-def _canonical(holder: Json, depth: int) -> Json:
-    """In camel case and without nulls, down to `depth`: deeper keys are the user's data."""
-    return {
-        _camel(key) if key not in TAGS else key: _canonical(value, depth - 1)
-        if depth and isinstance(value, dict)
-        else value
-        for key, value in holder.items()
-        if value is not None
-    }
+def _canonical(holder: Json, depth: int = 0) -> Json:
+    """In camel case and without nulls or tags, down to `depth`: deeper keys are the user's data."""
+    clean = {_camel(key): value for key, value in holder.items() if value is not None and key not in TAGS}
+    if depth:
+        clean |= {key: _canonical(value, depth - 1) for key, value in clean.items() if isinstance(value, dict)}
+    return clean
 
 
 def _parts_of(turn: Json) -> Sequence[Json]:
@@ -145,7 +143,7 @@ def _read_part(part: Json) -> Part:
         return Part("server_call", to_json(code), str(field(code, "id") or "code"), raw=part)
     if outcome := _either(part, "code_execution_result") or _either(part, "tool_response"):
         return Part("server_result", to_json(outcome), str(field(outcome, "id") or "code"), raw=part)
-    rest = without(_canonical(part, 0), "thought", "thoughtSignature")
+    rest = without(_canonical(part), "thought", "thoughtSignature")
     return blocks.opaque(rest, Gemini.name)._replace(raw=part) if rest else Part("reasoning", raw=part)
 
 

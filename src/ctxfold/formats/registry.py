@@ -61,7 +61,9 @@ def _api_of_list(body: Json) -> str:
         raise FormatError(f'The formats are mixed: the request has both "{lists[0]}" and "{lists[1]}".')
     if "messages" in body:
         return ""
-    return "gemini" if "contents" in body else "" if _RESPONSES_FIELDS.isdisjoint(body) else "responses"
+    if "contents" in body:
+        return "gemini"
+    return "responses" if isinstance(body.get("prompt"), dict) or not _RESPONSES_FIELDS.isdisjoint(body) else ""
 
 
 def _api_of_messages(messages: Sequence[Any]) -> str:

@@ -22,7 +22,7 @@ class Responses(Format):
     name = "responses"
     list_field = "input"
     system_field = "instructions"
-    max_bytes = 50_000_000
+    max_bytes = 512_000_000
     parts_are_items = True
     results_follow_at_once = False
 
@@ -92,9 +92,6 @@ class Responses(Format):
     def tool(self, tool: Tool) -> Json:
         # Responses makes a schema strict unless told otherwise, and then every argument is required.
         return {"type": "function", **tool._asdict(), "strict": False}
-
-    def tool_names(self, request: Request) -> set[str]:
-        return {tool["name"] for tool in request.tools if "name" in tool}
 
     def carries_text(self, part: Part) -> bool:
         return responses_items.carries_text(part)
