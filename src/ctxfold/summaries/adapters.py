@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ class Reply(str):
     def of(cls, text: str | None, usage: Any, cut_off: bool) -> Reply:
         # The line that the output limit cut may say the opposite of what was meant.
         reply = cls((text or "").rpartition("\n")[0] if cut_off else text or "")
-        if usage:
+        with suppress(CtxfoldError):  # some servers report none, and the tokens are then counted here
             billed = read_usage(usage)
             reply.input_tokens, reply.output_tokens = billed.input, billed.output
         return reply

@@ -13,7 +13,6 @@ from ctxfold.summaries.calls import Caller
 from ctxfold.summaries.digest import Chapter, spans_of
 from ctxfold.summaries.report import Exchange, Failed, Rejected, Target
 from ctxfold.summaries.summary import Summary, render, without_thoughts
-from ctxfold.tokens.overflow import read_overflow
 
 if TYPE_CHECKING:
     from ctxfold.summaries.writer import Summaries
@@ -30,11 +29,14 @@ SMALLEST_WINDOW = 1000
 class Author:
     settings: Summaries
     caller: Caller
-    window: int
     task: str = ""  # shown so that the model can tell what matters; the view keeps the original
     anchors: str = ""
     is_wanted: Callable[[], bool] = lambda: True
     dropped: int = 0
+
+    @property
+    def window(self) -> int:
+        return self.settings.window
 
     def condense(self, text: str, max_tokens: int) -> str:
         count = self.caller.count
@@ -45,7 +47,7 @@ class Author:
         )
         text = shrink_with(text, room * 9 // 10, query, count)
         prompt = prompts.condense(guideline, query, text, min(max_tokens, self.window // 4))
-        return self._ask("output", prompt, lambda reply: checks.read_result(reply, text, query, max_tokens, count))
+        return self._ask("output", prompt, lambda reply: checks.read_result(reply, prompt, max_tokens, count))
 
     def extend(
         self, chapters: Sequence[Chapter], fresh: Sequence[Entry], history: Sequence[Entry], room: int
@@ -102,29 +104,24 @@ class Author:
             length = min(length, count(earlier) + count(steps) // 2)
             try:
                 prompt = prompts.summarise(guideline, task, earlier, steps, length)
-                summary = self._summarise(prompt, f"{earlier}\n{steps}", turns)
+                summary = self._summarise(prompt, turns)
             except Failed as failure:
-                self._narrow_window(failure, count(prompt) + length)
+                if failure.outcome != "overflow" or self.window == SMALLEST_WINDOW:
+                    raise
+                self.settings.window = max(min(self.window, count(prompt) + length) * 2 // 3, SMALLEST_WINDOW)
                 continue
             entries = entries[len(chunk) :]
             yield chunk, summary
 
-    def _narrow_window(self, failure: Failed, sent: int) -> None:
-        """Learn from an overflow that the window is smaller than assumed. Any other failure ends the work."""
-        if not failure.__cause__ or not read_overflow(failure.__cause__) or sent <= SMALLEST_WINDOW:
-            raise failure
-        self.window = max(min(self.window, sent) // 2, SMALLEST_WINDOW)
-
-    def _summarise(self, prompt: str, steps: str, turns: Sequence[Entry]) -> Summary:
-        def read(reply: str) -> quotes.Sorted:
-            sound = quotes.verify(checks.read_summary(reply, steps, self.task, self.caller.count), turns)
+    def _summarise(self, prompt: str, turns: Sequence[Entry]) -> Summary:
+        def read(reply: str) -> Summary:
+            summary, dropped = quotes.verify(checks.read_summary(reply, prompt, self.caller.count), turns)
             if self.settings.verify:
-                self._check_against_anchors(sound.summary)
-            return sound
+                self._check_against_anchors(summary)
+            self.dropped += dropped
+            return summary
 
-        summary, dropped = self._ask("history", prompt, read)
-        self.dropped += dropped
-        return summary
+        return self._ask("history", prompt, read)
 
     def _check_against_anchors(self, summary: Summary) -> None:
         restated = self._call(prompts.restate(render(summary)))
@@ -135,13 +132,13 @@ class Author:
 
     def _ask(self, target: Target, prompt: str, read: Callable[[str], T]) -> T:
         def attempt(wording: str) -> T:
-            reply = self._call(wording)
+            reply, dropped = "", self.dropped
             try:
-                result = read(reply)
-            except Rejected as problem:
-                self.settings.observe(Exchange(target, prompt, reply, str(problem)))
+                result = read(reply := self._call(wording))
+            except Failed as failure:
+                self.settings.observer(Exchange(target, prompt, reply, failure.outcome, str(failure)))
                 raise
-            self.settings.observe(Exchange(target, prompt, reply))
+            self.settings.observer(Exchange(target, prompt, reply, dropped=self.dropped - dropped))
             return result
 
         try:

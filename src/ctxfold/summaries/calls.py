@@ -10,8 +10,9 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from ctxfold.summaries.adapters import Adapter, Reply
-from ctxfold.summaries.report import Failed, Outcome, SummaryReport
+from ctxfold.summaries.report import Failed, Outcome, Rejected, SummaryReport
 from ctxfold.tokens.models import prices
+from ctxfold.tokens.overflow import read_overflow
 from ctxfold.tokens.usage import Usage
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ Summarizer = Callable[[str], str | Awaitable[str]]
 # An async client belongs to the loop that it first ran on, so `afit` says here which loop the caller uses.
 caller_loop: contextvars.ContextVar[AbstractEventLoop | None] = contextvars.ContextVar("caller_loop", default=None)
 
+MAX_REPLY_CHARS = 100_000
 REASON_CHARS = 300
 
 
@@ -43,6 +45,8 @@ class Caller:
             raise Failed("error", f"The summariser returned {type(reply).__name__}, not text.")
         billed = reply if isinstance(reply, Reply) else Reply(reply or "")
         self.input_tokens += billed.input_tokens or self.count(prompt)
+        if len(billed) > MAX_REPLY_CHARS:
+            raise Rejected(f"It has over {MAX_REPLY_CHARS:,} characters.")
         self.output_tokens += billed.output_tokens or self.count(str(billed))
         return str(billed)
 
@@ -75,7 +79,7 @@ class Caller:
         if not wait([answer], self.timeout).done:
             raise Failed("timeout", f"The summariser gave no answer within {self.timeout:g} s.")
         if error := answer.exception():
-            raise Failed("error", describe(error)) from error
+            raise Failed("overflow" if read_overflow(error) else "error", describe(error))
         return answer.result()
 
 

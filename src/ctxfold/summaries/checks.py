@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
+from ctxfold.summaries.prompts import section
 from ctxfold.summaries.report import Rejected
 from ctxfold.summaries.summary import QUOTED, Summary, parse
-
-MAX_REPLY_CHARS = 100_000
 
 _EXCUSE = re.compile(
     r"(?:i(?:'m|’m| am) (?:sorry|unable|not able)|i (?:can(?:no|'|’)t|won['’]t|apologi[sz]e)|sorry\b|as an ai\b"
@@ -23,7 +22,8 @@ _AMOUNT = re.compile(r"(\d+(?:\.\d+)?)[a-zA-Z]{0,3}")
 _CJK = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 
 
-def read_summary(reply: str, source: str, task: str, count: Callable[[str], int]) -> Summary:
+def read_summary(reply: str, prompt: str, count: Callable[[str], int]) -> Summary:
+    task, source = section("task", prompt), f"{section('earlier_summary', prompt)}\n{section('steps', prompt)}"
     _check_size(reply, source, count)
     summary = parse(reply)
     if "Goal" not in summary or not summary.keys() - {"Goal", "Refs"}:
@@ -37,7 +37,8 @@ def read_summary(reply: str, source: str, task: str, count: Callable[[str], int]
     return summary
 
 
-def read_result(reply: str, source: str, query: str, max_tokens: int, count: Callable[[str], int]) -> str:
+def read_result(reply: str, prompt: str, max_tokens: int, count: Callable[[str], int]) -> str:
+    query, source = section("request", prompt), section("output", prompt)
     _check_size(reply, source, count)
     label = re.match(r"[#* ]*(?:result|结果)\**[:：](?:\*\*)?", reply, re.IGNORECASE)
     if not label or not (result := reply[label.end() :].strip()):
@@ -59,7 +60,7 @@ def values(text: str) -> Iterator[str]:
 def _check_size(reply: str, source: str, count: Callable[[str], int]) -> None:
     if not reply:
         raise Rejected("It is empty.")
-    if len(reply) > MAX_REPLY_CHARS or count(reply) >= count(source):
+    if count(reply) >= count(source):
         raise Rejected("It is no shorter than its source.")
 
 

@@ -48,10 +48,15 @@ class Guideline(NamedTuple):
 
 
 def tagged(**sections: str) -> str:
-    """Each text between tags of its name, which the text itself cannot close."""
-    return "".join(
-        f"<{name}>\n{text.replace(f'</{name}>', f'< /{name}>')}\n</{name}>\n" for name, text in sections.items() if text
-    )
+    """Each text between tags of its name, which no text can open or close."""
+    tags = re.compile(f"<(?=/?(?:{'|'.join(sections)})>)")
+    return "".join(f"<{name}>\n{tags.sub('< ', text)}\n</{name}>\n" for name, text in sections.items() if text)
+
+
+def section(name: str, prompt: str) -> str:
+    """The text that `tagged` put under this name."""
+    before, closed, _ = prompt.rpartition(f"\n</{name}>\n")
+    return before.partition(f"\n<{name}>\n")[2] if closed else ""
 
 
 def summarise(guideline: str, task: str, earlier: str, steps: str, tokens: int) -> str:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from ctxfold.entries import Entry
+from ctxfold.search.passages import cut_sentences
 from ctxfold.summaries.summary import QUOTED, Summary
 
 MAX_QUOTE_CHARS = 600
 
 _IN_QUOTES = re.compile(r'"([^"]{2,600})"|“([^“”]{2,600})”|「([^「」]{2,600})」')
 _CITATION = re.compile(r"[(\[（]?#\w+[)\]）]?:?")
-_SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？\n]")
+_CLOSED = re.compile(r"[.!?。！？]\W*$")
 _PERSON = r"(?:user|customer|human|operator|owner|client)s?"
 _CONSENTED = (
     r"(?:approv(?:e[sd]|al)|authori[sz](?:e[sd]|ation)|consent\w*|permi(?:ssion|ts|tted)|allow(?:s|ed)|agree[sd]"
@@ -32,12 +34,12 @@ _AWAITED = re.compile(
 )
 
 
-class Sorted(NamedTuple):
+class Verified(NamedTuple):
     summary: Summary  # whose quoted fields hold only `#ref "the user's sentence"`
     dropped: int
 
 
-def verify(summary: Summary, turns: Sequence[Entry]) -> Sorted:
+def verify(summary: Summary, turns: Sequence[Entry]) -> Verified:
     """Swap each claim about the user's will for the sentences that it quotes, or drop it."""
     kept: Summary = {}
     dropped = 0
@@ -50,7 +52,7 @@ def verify(summary: Summary, turns: Sequence[Entry]) -> Sorted:
                 quoted += [quotation for quotation in quotations if quotation not in quoted]
             else:
                 dropped += 1
-    return Sorted(kept, dropped)
+    return Verified(kept, dropped)
 
 
 def _claims_authority(item: str) -> bool:
@@ -64,7 +66,7 @@ def _claims_authority(item: str) -> bool:
 def _quotations(item: str, turns: Sequence[Entry]) -> list[str]:
     cited = set(re.findall(r"#(\w+)", item))
     likeliest = sorted(turns, key=lambda turn: (turn.ref not in cited, -turn.position))
-    phrases = ["".join(groups) for groups in _IN_QUOTES.findall(item)] or [_CITATION.sub("", item).strip(" '")]
+    phrases = ["".join(groups) for groups in _IN_QUOTES.findall(item)] or [_CITATION.sub("", item).strip(" '\"")]
     found = (next(filter(None, (_sentences(phrase, turn) for turn in likeliest)), "") for phrase in phrases)
     return list(dict.fromkeys(filter(None, found)))
 
@@ -76,8 +78,9 @@ def _sentences(phrase: str, turn: Entry) -> str:
     match = words and re.search(rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])", turn.words)
     if not match:
         return ""
-    ends = _SENTENCE_END.finditer(turn.words, max(0, match.start() - MAX_QUOTE_CHARS), match.start() + 1)
-    start = max((end.end() for end in ends if end.end() <= match.start()), default=0)
-    end = _SENTENCE_END.search(turn.words, match.end() - 1)
-    sentences = turn.words[start : end.end() if end else None].strip()
+    # A line break ends no thought: it may be a wrapped line, or a list under "Never do these:".
+    pieces = cut_sentences(turn.words)
+    ends = [end for piece, end in zip(pieces, accumulate(map(len, pieces)), strict=True) if _CLOSED.search(piece[-9:])]
+    start = max((end for end in ends if end <= match.start()), default=0)
+    sentences = turn.words[start : next((end for end in ends if end >= match.end()), None)].strip()
     return f'#{turn.ref} "{sentences}"' if len(sentences) <= MAX_QUOTE_CHARS else ""

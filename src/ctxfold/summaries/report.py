@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-Outcome = Literal["written", "kept", "pending", "rejected", "timeout", "error"]
+Outcome = Literal["written", "kept", "pending", "rejected", "timeout", "overflow", "error"]
 Target = Literal["history", "output"]
 
 
@@ -27,12 +27,14 @@ class SummaryReport:
 
 
 class Exchange(NamedTuple):
-    """One compression. `prompt` is as first asked, without a retry's complaint; `problem` is empty if it passed."""
+    """One try at a summary or a shortened output. `prompt` is as first asked, without a retry's complaint."""
 
     target: Target
     prompt: str
     reply: str
-    problem: str = ""
+    outcome: Outcome = "written"
+    reason: str = ""
+    dropped: int = 0
 
 
 class Failed(Exception):

@@ -7,6 +7,7 @@ import os
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ctxfold.entries import Entry
 from ctxfold.errors import CtxfoldError
@@ -62,11 +63,15 @@ class Summaries:
         self.verify = verify
         self.rebuild_every = rebuild_every
         self.max_calls = max_calls
-        self.observe = observer or (lambda exchange: None)
+        self.observer = observer or (lambda exchange: None)
 
     @classmethod
     def of(cls, summarizer: Summarizer | Summaries) -> Summaries:
         return summarizer if isinstance(summarizer, Summaries) else cls(summarizer)
+
+    def but(self, **changes: Any) -> Summaries:
+        """A copy with other settings."""
+        return Summaries(**vars(self) | changes)
 
     def __repr__(self) -> str:
         guideline = hashlib.sha256(str(self.guideline).encode(errors="replace")).hexdigest()[:12]
@@ -90,7 +95,7 @@ class Summaries:
     ) -> tuple[str | None, SummaryReport | None]:
         if not self.results or max_tokens < SMALLEST_ROOM or not text.strip():
             return None, None
-        author = Author(self, Caller(self.model, self.timeout, count), self.window, task=query)
+        author = Author(self, Caller(self.model, self.timeout, count), task=query)
         try:
             condensed = CONDENSED + author.condense(text, max_tokens - count(CONDENSED) - 1)
         except Exception as error:
@@ -119,7 +124,7 @@ class Summaries:
     def _author(self, gap: Gap) -> Author:
         task = next((entry.words for entry in gap.history if entry.words), "")
         caller = Caller(self.model, self.timeout, gap.count)
-        return Author(self, caller, self.window, task, _anchors(gap) if self.verify else "")
+        return Author(self, caller, task, _anchors(gap) if self.verify else "")
 
 
 class _Job:
