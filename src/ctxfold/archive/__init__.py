@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 from ctxfold.archive.model import Head, Link, MissingParent, Record, Scope, decode, encode
@@ -12,6 +13,9 @@ from ctxfold.errors import StoreError
 
 __all__ = ["Archive", "Head", "Link", "MissingParent", "Record", "Scope", "decode", "encode", "open_archive"]
 
+# Taken for a path, this would put a password in a file's name, and the conversations where no replica sees them.
+_MEANT_FOR_A_SERVER = re.compile(r"://|^postgres(ql)?:|(^| )(host|dbname|password)=")
+
 
 def open_archive(store: str | os.PathLike[str] | None = None) -> Archive:
     """`store` is a path, ":memory:", a postgresql:// URL, or None for a file in the user's data folder."""
@@ -19,17 +23,19 @@ def open_archive(store: str | os.PathLike[str] | None = None) -> Archive:
         return Archive(SqliteMemory())
     if store is None:
         return Archive(SqliteFile(_data_folder() / "archive.db"))
-    if not isinstance(store, str | os.PathLike):
-        raise StoreError(f'`store` must be a path, ":memory:" or a postgresql:// URL, not {type(store).__name__}.')
-    if not isinstance(store, str) or "://" not in store:
-        return Archive(SqliteFile(Path(store)))
-    if not store.startswith(("postgresql://", "postgres://")):
-        raise StoreError("The only kind of URL that `store` takes is postgresql://. For SQLite, give a plain path.")
+    if isinstance(store, str) and store.startswith(("postgresql://", "postgres://")):
+        return _on_postgres(store)
+    if not isinstance(store, str | os.PathLike) or _MEANT_FOR_A_SERVER.search(str(store)):
+        raise StoreError('`store` must be a plain path, ":memory:" or a postgresql:// URL.')
+    return Archive(SqliteFile(Path(store)))
+
+
+def _on_postgres(url: str) -> Archive:
     try:
         from ctxfold.archive.postgres import Postgres
     except ImportError as error:
-        raise StoreError("A PostgreSQL store needs an extra: pip install 'ctxfold[postgres]'") from error
-    return Archive(Postgres(store))
+        raise StoreError("A PostgreSQL store needs psycopg: install ctxfold with [postgres].") from error
+    return Archive(Postgres(url))
 
 
 def _data_folder() -> Path:

@@ -26,7 +26,7 @@ def drop_idle(session: Session, scope: bytes, cutoff: float) -> int:
         drop_scope(session, scope)
         return len(idle)
 
-    parents = {node: up for node, up in session.run("SELECT node, parent FROM ctxfold_links WHERE scope = ?", scope)}
+    parents = dict(session.run("SELECT node, parent FROM ctxfold_links WHERE scope = ?", scope))
     unreached = dict(parents)
     for (node,) in session.run("SELECT tip FROM ctxfold_heads WHERE scope = ?", scope):
         while node in unreached:
