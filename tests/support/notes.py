@@ -1,4 +1,4 @@
-"""Histories for testing notes without a Context."""
+"""Small histories, for testing notes and strategies."""
 
 import json
 
@@ -54,3 +54,12 @@ class Holder:
 
     def write(self, change):
         self.notes = self.notes.apply(json.loads(json.dumps(change)))
+
+
+def step(number, output, tool="look", **arguments):
+    """A call and its result, as Chat messages."""
+    call = {"id": f"c{number}", "type": "function", "function": {"name": tool, "arguments": json.dumps(arguments)}}
+    return [
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": f"c{number}", "content": output},
+    ]

@@ -25,14 +25,14 @@ class Cue(NamedTuple):
 
 # An order begins its clause, softeners aside. That parts "never push" from "I never push".
 _CLAUSE = (
-    r"(?:^|[,;:(—–] ?| - |\b(?:please|but|remember to) )[-*•#\d.) ]*"
-    r"(?:(?:please|pls|and|but|also|just|so|oh|ok|okay|now|then|btw|again)[, ]+)*\**"
+    r"(?:^|[,;:(—–] ?| - |\b(?:please|but|remember(?: to)?|by the way|note|important) )[-*•#\d.) ]*"
+    r"(?:(?:please|pls|and|but|also|just|so|oh|ok|okay|now|then|btw|again|let's)[, ]+)*\**"
 )
-_CLAUSE_ZH = r"(?:^|[\s，,；;：:、（(请你您也但都先时中里前后]|记住|记得|注意|时候|千万|绝对|一定|可)"
+_CLAUSE_ZH = r"(?:^|[\s，,；;：:、（(请你您也但都先时中里前后]|记住|记得|注意|另外|还有|时候|千万|绝对|一定|可)"
 
 # What follows is a bare verb, and not a story ("never liked"), a remark ("always nice") or a courtesy ("don't worry").
 _ORDER = (
-    r"\**,? (?!(?:\w+[^e\W]ed|\w{2,}(?<!br)(?<!str)ing|\w+[^su\W]s|been|was|were|had|have(?! the| it)|seen|saw|heard"
+    r"\**,? (?!(?:(?!embed)\w+[^e\W]ed|\w{2,}(?<!br)(?<!str)ing|\w+[^su\W]s|been|was|were|had|have(?! the| it)|seen|saw|heard"
     r"|thought|knew|known|felt|got|made|did|done|gone|went|met|an?|the|so|too|t?here|good|great|nice|happy|glad|fun"
     r"|full|i|you|we|they|in|on|at|for|up|mind|know|think|feel|see|care|understand|really|worry|hesitate|quit|give up"
     r"|be (?:afraid|shy|silly|sorry|sad)|get me wrong|forget[,.! ]+(?!to|that|the)|let (?:anything|anyone))\b)\S"
@@ -42,9 +42,7 @@ _DUTY = (
     r" (?!(?:have (?:been|\w+ed|felt|had)|feel|say|admit|try|see|visit|love|miss|still|really"
     r"|be (?:so|really|very|such|quite|nice|great|tough|hard|fun|awesome|incredible|proud|\w+(?:ing|ful)))\b)\w"
 )
-_ORDER_ZH = (
-    r"(?![了啊啦吧呀的不紧太得滴]|客气|担心|着急|错过|介意|见怪|知道|[要得]?一?[去看来听][看吃一的啊，。！])[\w `]{2}"
-)
+_ORDER_ZH = r"(?![了啊啦吧呀的不紧太得滴]|客气|担心|着急|错过|介意|见怪|知道|(?:[这那][个些件]|它)\w{0,6}了|[要得]?一?[去看来听][看吃一的啊，。！])[\w `]{2}"
 _RULE = r"(?:rule|restriction|constraint|instruction|requirement|ban)s?"
 
 ENGLISH = (
@@ -55,7 +53,17 @@ ENGLISH = (
     Cue("lasting", _RULE, rf"{_CLAUSE}(?:\w+ ){{0,2}}", r"\**:"),
     Cue("plain", "do not|don'?t", rf"{_CLAUSE}|\band ", _ORDER),
     Cue("plain", "avoid|refrain from|make sure|be sure to|ensure|remember (?:to|that)|keep in mind", _CLAUSE, r" \S"),
-    Cue("plain", "stick (?:to|with)|call me|address me|no more|stop [a-z]+ing|use only|prefer", _CLAUSE, r" \S"),
+    Cue("plain", "stick (?:to|with)|call me|address me|no more|use only|prefer", _CLAUSE, r" \S"),
+    Cue("plain", "stop", _CLAUSE, r" \w+ing\b"),
+    Cue(
+        "plain", "no", _CLAUSE, r" (?!worries|thanks|problems|guess)(?:\w+ )?\w{3,}s(?:, please| please| allowed|\W*$)"
+    ),
+    Cue("plain", "use", _CLAUSE, r" .{1,50}\b(?:not|only|everywhere|throughout|for (?:all|every\w*)|rather than)\b"),
+    Cue("plain", "without", after=r" (?:my|asking|checking with me|(?:\w+ )?(?:approval|permission|confirmation))\b"),
+    Cue("plain", "should|(?:has|have|needs?) to", r"(?:\b(?:all|every|each|any) [\w -]{1,30}|^you) ", _DUTY),
+    Cue("plain", "(?:has|have|needs?) to", after=r" (?:stay|remain|\w+ (?:me )?(?:before|first))\b"),
+    Cue("plain", "can't|cannot|can not", r"\b(?:we|you) ", r" (?:use|change|touch|modify|exceed|break|add|delete)\b"),
+    Cue("plain", "prefer|want", r"\bi(?:'d)? ", r" (?:all|every|.{0,30}\b(?:answers|replies|responses))\b"),
     Cue("plain", "only", _CLAUSE, r" (?:ever|use|edit|change|touch|modify|reply|answer|respond|write|run|book)\b"),
     Cue("plain", "reply|answer|respond|write", _CLAUSE, r" (?:only |to me |everything |all \w+ )?in\b"),
     Cue("plain", "ask|check with|confirm with|tell", _CLAUSE, r" (?:me )?(?:first|before)\b"),
@@ -63,7 +71,7 @@ ENGLISH = (
     Cue("plain", "whenever|every time|each time|before", _CLAUSE, r" you \w[^,]{0,80}, (?!i\b|it\b|you\b)"),
     Cue("plain", "must(?:n't)?", r"(?<!\bi )(?<!\ba )(?<!^that )(?<=[\w`] )", _DUTY),
     Cue("plain", "should not|shouldn't|may not", r"\byou ", _ORDER),
-    Cue("plain", "not allowed|forbidden|prohibited|off[- ]limits", r"(?:\bis|\bare|'re|'s) (?:strictly )?"),
+    Cue("plain", "not allowed|forbidden|prohibited|required|off[- ]limits", r"(?:\bis|\bare|'re|'s) (?:strictly )?"),
     Cue("plain", "want you to", r"\bi (?:do not|don't|never) "),
     Cue("plain", "allergic", r"(?:'m|\bam|\bis) (?:\w+ )?"),
     Cue("request", "always|never|not|stop|avoid", r"\b(?:can|could|would|will) you (?:please )?"),
@@ -93,17 +101,28 @@ CHINESE = (
         r"[^，。,]{0,12}(?:不要|别再?[用改动删]|必须|都要|都用|只用|请)(?!了)",
     ),
     Cue("lasting", "规则|约束|要求|注意事项", r"^\w{0,4}", "[：:]"),
-    Cue("plain", "不要|不许|不准|不得|不可以|不允许|别(?![人处墅名致样说提看])|勿|避免", _CLAUSE_ZH, _ORDER_ZH),
+    Cue("plain", "不要|不许|不准|不允许|请勿", r"(?<![要我他她并还准许得看说算])(?<!我[也都就])", _ORDER_ZH),
+    Cue("plain", "不得(?!已)|不可以|别(?![人处墅名致样说提看])|避免", _CLAUSE_ZH, _ORDER_ZH),
+    Cue("plain", "所有|全部|每次|凡是", _CLAUSE_ZH, r"[^，。]{1,14}(?:都要|都得|都用|前先|要先)"),
+    Cue("plain", "统一[用使按以]|先问我|先[跟和找向]我确认|[没未][有经][^，。]{0,4}(?:同意|允许|确认|批准)"),
+    Cue("plain", "预算|回答|回复|字数", after=r"[^，。]{0,4}(?:不超过|最多|尽量|控制在|要简|保持)"),
     Cue(
         "plain",
         "不要|不许|不准|不得|不能|不允许",
-        after=r"(?:修?改|删|动|碰|超过|使?用|提交|推送|出现|包含|泄露)(?!了)",
+        after=r"(?:修?改|删|动|碰|变|超过|使?用|提交|推送|出现|包含|泄露)(?!了)",
     ),
+    Cue("plain", "别[动改删碰]", r"(?<![特区分类级告个性差识辨])"),
     Cue("plain", "必须", r"(?<![那我这是得])", _ORDER_ZH),
-    Cue("plain", "一定要|只能用|只允许|只用|只许|确保|记得|叫我|称呼我", r"(?:^|[，,请你])", _ORDER_ZH),
+    Cue(
+        "plain",
+        "一定要|只能(?=修?改|使?用|读|访问)|只允许|只用|只许|确保|记得|叫我|称呼我",
+        r"(?:^|[，,：请你])",
+        _ORDER_ZH,
+    ),
     Cue("plain", "记住", r"(?:^|[，,请你])", r"[\w，：]{2}"),
     Cue("plain", "用[中英日][文语]", after="(?:回答|回复|写)"),
     Cue("plain", "过敏", r"对\w{1,8}"),
+    Cue("plain", "不吃|不能吃", "我"),
     Cue("request", "不要|别再", r"(?:能不能|可不可以|能否|可以|请)"),
     Cue("change", "可以", after=r"[^。]{0,30}了"),
     Cue("change", "可以|允许", r"(?:现在|你|这次)"),

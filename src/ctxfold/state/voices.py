@@ -14,7 +14,7 @@ _GLANCE = 400  # characters read at the start of a message, or at the end of a r
 
 # Blocks that clients add to a user message.
 _NOTICE = re.compile(
-    rf"<(/?)({ANCHORS_TAG}|system[-_](?:reminder|notice|notification|message|warning|info)|reminder(?:Instructions)?"
+    rf"<(/?)(?=[a-z])({ANCHORS_TAG}|system[-_](?:reminder|notice|notification|message|warning|info)|reminder(?:Instructions)?"
     r"|environment_(?:context|details|info)|(?:user|project)_(?:instructions|info|rules|layout|shell_command)"
     r"|(?:local-command|bash)-(?:stdout|stderr|caveat)|command-(?:name|message)|[a-z]+[-_]notification"
     r"|[a-z-]{1,30}-hook|ide_[a-z_]{1,30}|workspace_info|editorContext|additional_data|attached_files|attachments"
