@@ -18,6 +18,7 @@ class Transcript(NamedTuple):
     name: str
     body: Json  # a request body
     warnings: tuple[str, ...] = ()
+    is_list: bool = False  # the file held only the messages
 
 
 def read(path: str | os.PathLike[str]) -> list[Transcript]:
@@ -50,7 +51,7 @@ def parse(text: str, name: str) -> list[Transcript]:
         return [Transcript(f"{name}:{number}", body) for number, body in enumerate(items, 1)]
     if not (isinstance(items[0], dict) and items[0].keys() & {"role", "type", "parts"}):
         raise FormatError(f"{name} holds neither a list of messages nor a request body.")
-    return [Transcript(name, {_list_field(items): items})]
+    return [Transcript(name, {_list_field(items): items}, is_list=True)]
 
 
 def _values(text: str, name: str) -> list[Any]:
