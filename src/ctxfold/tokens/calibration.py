@@ -77,7 +77,7 @@ class Calibration(NamedTuple):
         """Our count at which the provider's may reach `room`."""
         if room < self.reported:
             return self.counted * (room - self._fixed) / (self.reported - self._fixed)
-        steepest = max(self.rate, min(self.reported / self.counted, 1 + 3 * self.margin))
+        steepest = max(self.rate, min(self.reported / self.counted, _HIGHEST_RATE))
         return self.counted + (room - self.reported) / (steepest * (1 + self.margin))
 
 

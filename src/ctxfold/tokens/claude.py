@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ctxfold.formats.values import as_object, field, to_json
+from ctxfold.formats.values import field, to_json
 from ctxfold.messages import Json, Message, Part
-from ctxfold.tokens.counter import Counter, output_schema
+from ctxfold.tokens.counter import CHARACTERS_PER_SECRET_TOKEN, Counter, output_schema
 from ctxfold.tokens.media import Document, Size
-from ctxfold.tokens.schemas import Function, as_json
+from ctxfold.tokens.schemas import Function, as_json, either
 from ctxfold.tokens.text import Count, Estimate
 
 _EARLY_TOKENIZER = Estimate(per_token=1.066, per_wide_byte=0.141, per_character=0.01, per_line=1.03)
@@ -18,12 +18,14 @@ _LATE_TOKENIZER = Estimate(per_token=1.055, per_wide_byte=0.085, per_character=0
 
 # The hidden prompt for tools, from each version on: when the model may choose, and when it must call one.
 _TOOL_PROMPTS = {4.8: (290, 410), 4.7: (675, 804), 4.5: (496, 588), 0: (313, 315)}
+_PARALLEL_ADVICE = 210  # the part of that prompt which asks for several calls at once, from 4.5 on
 _BUILT_IN_TOOLS = {"bash": 245, "text_editor": 700, "computer": 1_200, "memory": 1_000}
 _OTHER_BUILT_IN_TOOL = 1_500
-_OUTPUT_PROMPT = 140
+_OUTPUT_PROMPT = 120
+_CITATIONS_PROMPT = 550
+_DOCUMENT_TAGS = 36
 _THINKING_PROMPT = 29
 _SIGNATURE_ENVELOPE = 290  # characters of a signature that hold no thinking
-_CHARACTERS_PER_SECRET_TOKEN = 4.8
 
 
 def version_of(model: str) -> float:
@@ -38,11 +40,13 @@ def estimate_for(model: str) -> Estimate:
 
 class ClaudeCounter(Counter):
     per_call = 28
+    per_argument = 13
     per_result = 14
 
     def __init__(self, text: Count, margin: float, model: str) -> None:
         super().__init__(text, margin)
         self._version = version = version_of(model)
+        self.per_request = 2 if version >= 4.8 else 3
         self.max_images = 600 if version >= 4.6 else 100
         self.keeps_old_reasoning = version >= (4.5 if "opus" in model else 5.5 if "haiku" in model else 4.6)
 
@@ -52,25 +56,26 @@ class ClaudeCounter(Counter):
     def _framing(self, message: Message) -> int:
         return 1 if message.role == "system" else self.per_message
 
-    def _call(self, part: Part) -> int:
-        # The model writes each argument between tags of its own, and strings without JSON's escapes.
-        arguments = as_object(part.text)
-        values = (value if isinstance(value, str) else to_json(value) for value in arguments.values())
-        tagged = sum(self.text(name) + 13 for name in arguments) + sum(map(self.text, values))
-        return self.per_call + self.text(part.name) + tagged
+    def _part(self, part: Part) -> int:
+        if field(part.raw, "type") != "document":
+            return super()._part(part)
+        is_cited = field(field(part.raw, "citations"), "enabled")
+        return self.text(part.text) + _DOCUMENT_TAGS + (_CITATIONS_PROMPT if is_cited else 0)
 
     def _reasoning(self, part: Part) -> int:
         """The text may be a summary, or absent. The signature holds all of the thinking."""
         if part.kind != "reasoning":
             return 0
-        secret = str(field(part.raw, "signature") or field(part.raw, "data") or "")
-        return max(self.text(part.text), round((len(secret) - _SIGNATURE_ENVELOPE) / _CHARACTERS_PER_SECRET_TOKEN))
+        secret = str(either(part.raw, "signature", "data") or "")
+        return max(self._json(part.text), round((len(secret) - _SIGNATURE_ENVELOPE) / CHARACTERS_PER_SECRET_TOKEN))
 
     def _functions(self, functions: list[Function], settings: Json, has_system: bool) -> int:
         free, forced = next(prompts for since, prompts in _TOOL_PROMPTS.items() if self._version >= since)
         choice = settings.get("tool_choice")
         is_forced = (field(choice, "type") or choice) in ("any", "tool", "required", "function")
-        return (forced if is_forced else free) + sum(self.text(as_json(function)) + 8 for function in functions)
+        if field(choice, "disable_parallel_tool_use") and 4.5 <= self._version < 4.8:
+            free -= _PARALLEL_ADVICE
+        return (forced if is_forced else free) + sum(self.text(as_json(function)) + 4 for function in functions)
 
     def _other_tool(self, tool: Any) -> int:
         return _BUILT_IN_TOOLS.get(str(field(tool, "type")).rpartition("_")[0], _OTHER_BUILT_IN_TOOL)
@@ -84,5 +89,5 @@ class ClaudeCounter(Counter):
         side, most = (2_576, 4_784) if self._version >= 4.7 else (1_568, 1_568)
         return size.within(side).cells(28, most) + 4
 
-    def _document(self, document: Document) -> int:
+    def _document(self, document: Document, detail: str) -> int:
         return document.text_tokens + document.pages * 1_570

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import copy
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ctxfold.errors import FormatError
-from ctxfold.formats.values import field
+from ctxfold.formats.values import as_object, field, to_json
 from ctxfold.messages import Json, Media, Message, Part, Request
 from ctxfold.tokens import media as measure
 from ctxfold.tokens.media import Document, Size
 from ctxfold.tokens.schemas import Function, as_json, compact, either, split_tools
 from ctxfold.tokens.text import Count
 
+CHARACTERS_PER_SECRET_TOKEN = 4.8  # of text that is encrypted, and then base64
+_SECRET = re.compile(r'"(?:encrypted_\w{1,20}|signature|data)": "[\w+/=-]{200,}"')
 _REMEMBERED = 8
 
 # The fields of a body, beside its tools, that add to the prompt.
@@ -35,6 +38,7 @@ class Counter:
     per_request = 3
     per_message = 4
     per_call = 16
+    per_argument = 0  # if set, each argument stands between tags of its own, and strings are free of JSON's escapes
     per_result = 6
     tool_prompt = 200
     audio_rate = 32  # tokens a second
@@ -50,10 +54,11 @@ class Counter:
 
     def message(self, message: Message) -> int:
         tokens = self._framing(message)
-        for part in message.parts:
-            tokens += self._part(part)
-            if part.media:
-                tokens += sum(map(self._media, part.media))
+        try:
+            for part in message.parts:
+                tokens += self._part(part) + (self._attachments(part) if part.media else 0)
+        except RecursionError:
+            raise FormatError("A call or its result is nested too deeply.") from None
         return tokens
 
     def system(self, request: Request) -> int:
@@ -100,15 +105,28 @@ class Counter:
                 return self._call(part)
             case "result":
                 return self.per_result + self.text(part.text)
+            case "server_result" | "opaque":
+                return self._json(part.text)
             case _:
                 return self.text(part.text)
 
+    def _json(self, text: str) -> int:
+        """JSON in which the provider may have put encrypted text, such as the pages that a search found."""
+        clear = _SECRET.sub("", text)
+        return self.text(clear) + round((len(text) - len(clear)) / CHARACTERS_PER_SECRET_TOKEN)
+
     def _call(self, part: Part) -> int:
-        return self.per_call + self.text(part.name) + self.text(part.text)
+        tokens = self.per_call + self.text(part.name)
+        if not self.per_argument:
+            return tokens + self.text(part.text)
+        for name, value in as_object(part.text).items():
+            shown = value if isinstance(value, str) else to_json(value)
+            tokens += self.per_argument + self.text(name) + self.text(shown)
+        return tokens
 
     def _reasoning(self, part: Part) -> int:
         """The part's share that is reasoning."""
-        return self.text(part.text) if part.kind == "reasoning" else 0
+        return self._json(part.text) if part.kind == "reasoning" else 0
 
     def _preamble(self, tools: Sequence[Json], settings: Json, has_system: bool) -> int:
         functions, others = split_tools(tools)
@@ -125,12 +143,15 @@ class Counter:
         schema = output_schema(settings)
         return self.text(compact(schema)) if schema else 0
 
+    def _attachments(self, part: Part) -> int:
+        return sum(map(self._media, part.media))
+
     def _media(self, media: Media) -> int:
         match media.kind:
             case "image":
                 return self._image(measure.image_size(media), media.detail)
             case "pdf":
-                return self._document(measure.document(media, self.text))
+                return self._document(measure.document(media, self.text), media.detail)
             case "audio" | "video":
                 return math.ceil(
                     measure.seconds(media) * (self.audio_rate if media.kind == "audio" else self.video_rate)
@@ -141,8 +162,13 @@ class Counter:
     def _image(self, size: Size, detail: str) -> int:
         return size.cells(28, 4_096)
 
-    def _document(self, document: Document) -> int:
+    def _document(self, document: Document, detail: str) -> int:
         return document.text_tokens + document.pages * self._image(Size(952, 1232), "")
+
+
+class DeepSeekCounter(Counter):
+    per_call = 24
+    per_argument = 15
 
 
 def output_schema(settings: Json) -> Any:

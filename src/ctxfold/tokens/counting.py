@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from ctxfold import formats
 from ctxfold.errors import FormatError
 from ctxfold.tokens.claude import ClaudeCounter, estimate_for
-from ctxfold.tokens.counter import Counter
+from ctxfold.tokens.counter import Counter, DeepSeekCounter
 from ctxfold.tokens.gemini import GeminiCounter
 from ctxfold.tokens.models import bare_name
 from ctxfold.tokens.openai import OpenAICounter
@@ -65,7 +65,7 @@ def count_tokens(
 
 def counter_for(model: str, format_name: str = "chat", tokenizer: Tokenizer | None = None) -> Counter:
     """The model's counter. The model decides the rules; the format does only if there is no model."""
-    build = _build if isinstance(tokenizer, Hashable) else _build.__wrapped__
+    build: Callable[..., Counter] = _build if isinstance(tokenizer, Hashable) else _build.__wrapped__
     return build(model or _NATIVE_MODEL.get(format_name, ""), format_name, tokenizer)
 
 
@@ -74,12 +74,12 @@ def _build(model: str, format_name: str, tokenizer: Tokenizer | None) -> Counter
     name = bare_name(model)
     text, margin = _text_counting(name) if tokenizer is None else (adapted(tokenizer), _PUBLIC)
     if _OPENAI.match(name):
-        return OpenAICounter(text, 0.0, name, is_chat=format_name != "responses")
+        return OpenAICounter(text, _PUBLIC if "gpt-oss" in name else 0.0, name, is_chat=format_name != "responses")
     if "claude" in name:
         return ClaudeCounter(text, margin, name)
     if "gemini" in name:
         return GeminiCounter(text, margin, name)
-    return Counter(text, margin)
+    return (DeepSeekCounter if "deepseek" in name else Counter)(text, margin)
 
 
 def _text_counting(name: str) -> tuple[Count, float]:

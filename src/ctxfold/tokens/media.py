@@ -72,11 +72,14 @@ def seconds(media: Media) -> float:
     from tinytag import TinyTag, TinyTagException
 
     recording = decoded(media.data)
+    longest = len(recording) / _SPARSEST_RECORDING[media.kind] or _ASSUMED_SECONDS
     try:
-        duration = TinyTag.get(file_obj=io.BytesIO(recording), tags=False).duration
+        header = TinyTag.get(file_obj=io.BytesIO(recording), tags=False)
     except TinyTagException:
-        duration = None
-    return duration or len(recording) / _SPARSEST_RECORDING[media.kind] or _ASSUMED_SECONDS
+        return longest
+    # A recording that was streamed to its file claims the greatest length that a header can hold.
+    held = len(recording) * 8 / (header.bitrate * 1_000) if header.bitrate and media.kind == "audio" else math.inf
+    return min(header.duration or longest, held)
 
 
 def file_tokens(media: Media, count: Count) -> int:

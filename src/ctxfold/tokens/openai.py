@@ -24,15 +24,14 @@ _PATCHES = {
 _TILES = {"gpt-4o-mini": (2_833, 5_667), "gpt-4": (85, 170), "chatgpt": (85, 170), "o": (75, 150), "gpt-5": (70, 140)}
 
 _ENVELOPE = 860  # characters of encrypted content that hold no reasoning
-_CHARACTERS_PER_SECRET_TOKEN = 6.4
-_PARALLEL_WRAPPER = 12  # several calls in one reply are arguments of a further, hidden call
-_CHAT_REASONING_PROMPT = 80  # Chat Completions tells a reasoning model more about its tools
+_ENCRYPTED_PER_TOKEN = 7.2
+_PARALLEL_WRAPPER = 14  # several calls in one reply are arguments of a further, hidden call
+_TOOL_PROMPT = 82  # a reasoning model gets it in Chat Completions, and with tools that are added mid-way
 
 
 class OpenAICounter(Counter):
     audio_rate = 10
-    per_call = 4
-    per_result = 3
+    per_result = 0
 
     def __init__(self, text: Count, margin: float, model: str, is_chat: bool) -> None:
         super().__init__(text, margin)
@@ -41,43 +40,51 @@ class OpenAICounter(Counter):
         self._version = float(number[1]) if number else 0
         self._reasons = self._version >= 5 or bool(re.match(r"o\d|codex|gpt-oss", model))
         self.keeps_old_reasoning = self._version >= 5.6
+        self.per_call, self.tool_prompt = 5 if is_chat else 3, 8
         if self._reasons:
-            self.per_request, self.per_call, self.per_result = 2, 7, 5
+            self.per_request, self.per_call, self.per_result = 2, 7, 4
+            self.tool_prompt += (4 if self._version >= 5.2 else 0) + (_TOOL_PROMPT if is_chat else 0)
 
     def _keeps_old_reasoning(self, request: Request) -> bool:
         context = field(request.body.get("reasoning"), "context")
         return context == "all_turns" or (self.keeps_old_reasoning and context != "current_turn")
 
     def _framing(self, message: Message) -> int:
-        tokens, calls = self.per_message, 0
-        if len(message.parts) > 1:
-            calls = len(message.only("call"))
-            tokens += max(len(message.only("text")) - 1, 0)
-        elif message.only("reasoning"):
+        raw, kinds = message.raw or {}, [part.kind for part in message.parts]
+        if kinds == ["reasoning"] and not self._is_chat:
             return 0
-        if message.raw and message.role != "tool" and "role" in message.raw and message.raw.get("name"):
-            tokens += 1 + self.text(str(message.raw["name"]))
-        return tokens + (_PARALLEL_WRAPPER + 6 * calls if calls > 1 else 0)
+        content = raw.get("content")
+        blocks = len(content) if message.role == "tool" and isinstance(content, list) else kinds.count("text")
+        tokens = self.per_message + max(blocks - 1, 0)  # a line break joins each block to the next
+        if message.role != "tool" and "role" in raw and raw.get("name"):
+            tokens += 1 + self.text(str(raw["name"]))
+        calls = kinds.count("call")
+        return tokens + (_PARALLEL_WRAPPER + calls if calls > 1 else 0)
 
     def _part(self, part: Part) -> int:
         if part.kind == "compaction":
             return _secret_tokens(part)
         if part.kind == "opaque" and field(part.raw, "type") == "additional_tools":
-            return self._preamble(part.raw.get("tools") or (), {}, has_system=True)
+            return _TOOL_PROMPT + self._preamble(part.raw.get("tools") or (), {}, has_system=True)
         return super()._part(part)
+
+    def _call(self, part: Part) -> int:
+        # The result repeats the tool's name and namespace, but only the call knows them.
+        namespace = str(field(part.raw, "namespace") or "")
+        return super()._call(part) + self.text(part.name) + 2 * self.text(namespace)
 
     def _reasoning(self, part: Part) -> int:
         if part.kind != "reasoning":
             return 0
-        return _secret_tokens(part) if field(part.raw, "encrypted_content") else self.text(part.text)
+        return _secret_tokens(part) if field(part.raw, "encrypted_content") else self._json(part.text)
 
     def _functions(self, functions: list[Function], settings: Json, has_system: bool) -> int:
-        tokens = self.text(as_typescript(functions)) + (5 if has_system else 9)
-        return tokens + (_CHAT_REASONING_PROMPT if self._is_chat and self._reasons else 0)
+        # The tools join the system message, if there is one.
+        return self.tool_prompt + self.text(as_typescript(functions)) - (self.per_message if has_system else 0)
 
     def _settings(self, settings: Json) -> int:
         schema = output_schema(settings)
-        return self.text(compact(_unconstrained(schema))) + 12 if schema else 0
+        return self.text(compact(_unconstrained(schema))) + 7 if schema else 0
 
     def _image(self, size: Size, detail: str) -> int:
         if patches := self._patches(detail):
@@ -95,13 +102,13 @@ class OpenAICounter(Counter):
             return 30_000, 1.2
         return 10_000 if detail == "original" or self._version == 5.5 else 2_500, 1.2
 
-    def _document(self, document: Document) -> int:
+    def _document(self, document: Document, detail: str) -> int:
         return document.text_tokens + document.pages * 220
 
 
 def _secret_tokens(part: Part) -> int:
     characters = len(str(field(part.raw, "encrypted_content") or ""))
-    return max(round((characters - _ENVELOPE) / _CHARACTERS_PER_SECRET_TOKEN), 0)
+    return max(round((characters - _ENVELOPE) / _ENCRYPTED_PER_TOKEN), 0)
 
 
 def _unconstrained(schema: Any) -> Any:

@@ -49,18 +49,19 @@ def either(holder: Any, *names: str) -> Any:
 
 
 def compact(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str, check_circular=False)
 
 
 def as_json(function: Function) -> str:
-    return json.dumps(function._asdict(), ensure_ascii=False, default=str)
+    return json.dumps(function._asdict(), ensure_ascii=False, default=str, check_circular=False)
 
 
 def as_typescript(functions: Iterable[Function]) -> str:
     """OpenAI's notation."""
     types = []
     for name, description, parameters in functions:
-        argument = f"_: {_type(parameters, _definitions(parameters))}" if parameters.get("properties") else ""
+        shape = _comment(parameters.get("description")) + _type(parameters, _definitions(parameters))
+        argument = f"_: {shape}" if parameters.get("properties") else ""
         types.append(f"{_comment(description)}type {name} = ({argument}) => any;\n\n")
     return f"namespace functions {{\n\n{''.join(types)}}} // namespace functions"
 
@@ -70,7 +71,7 @@ def _definitions(schema: Json) -> Json:
 
 
 def _comment(text: Any) -> str:
-    return "".join(f"// {line}\n" for line in str(text or "").splitlines())
+    return "".join(f"// {line.strip()}\n" for line in str(text or "").splitlines() if line.strip())
 
 
 def _type(schema: Any, unused: Json) -> str:
@@ -96,8 +97,7 @@ def _type(schema: Any, unused: Json) -> str:
 
 def _property(name: str, schema: Json, is_required: bool, unused: Json) -> str:
     notes = [f"{key}: {compact(value)}" for key, value in schema.items() if key not in _SHOWN_BY_TYPE]
-    notes += [f"default: {compact(schema['default'])}"] if schema.get("default") is not None else []
+    notes += [f"default: {compact(schema['default'])}"] if "default" in schema else []
     remark = f" // {', '.join(notes)}" if notes else ""
-    return (
-        f"{_comment(schema.get('description'))}{name}{'' if is_required else '?'}: {_type(schema, unused)},{remark}\n"
-    )
+    label = name if is_required else f"{name}?"
+    return f"{_comment(schema.get('description'))}{label}: {_type(schema, unused)},{remark}\n"

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sized
+import re
+from collections.abc import Callable, Mapping, Sized
 from typing import Any, NamedTuple, Protocol
 
 import splintr
@@ -20,6 +21,7 @@ class Encoder(Protocol):
 Tokenizer = Callable[[str], Any] | Encoder
 
 _BYTES_PER_ID = 4
+_LINES = re.compile(r"[^\n]+\n*|\n+")
 _OPENAI = ("o200k_base", "cl100k_base")
 
 
@@ -44,7 +46,11 @@ def vocabulary(name: str) -> Count:
         except UnicodeEncodeError:
             return count(text)
 
-    return count_quickly if name in _OPENAI else count
+    def count_by_line(text: str) -> int:
+        # Gemma merges over the whole text at once, which is slow. None of its tokens joins a line to the next.
+        return sum(map(count, _LINES.findall(text))) if "\n" in text else count(text)
+
+    return count_quickly if name in _OPENAI else count_by_line if name == "gemma3" else count
 
 
 class Estimate(NamedTuple):
@@ -69,18 +75,19 @@ class Estimate(NamedTuple):
 
 def adapted(tokenizer: Tokenizer) -> Count:
     """Counts with a user's tokenizer, which may give a number or the tokens."""
-    encode = getattr(tokenizer, "encode", tokenizer)
+    # tiktoken's `encode` raises on a special token that is spelled out.
+    encode = getattr(tokenizer, "encode_ordinary", None) or getattr(tokenizer, "encode", tokenizer)
     if isinstance(tokenizer, str) or not callable(encode):
-        raise CtxfoldError(f"tokenizer must be a function or have an encode method, but it is {tokenizer!r}.")
+        raise CtxfoldError(f"tokenizer must be a function or have an encode method, but it is {tokenizer!r:.40}.")
     return lambda text: _length(encode(_well_formed(text))) if text else 0
 
 
 def _length(tokens: object) -> int:
-    if isinstance(tokens, Sized):
+    if isinstance(tokens, Sized) and not isinstance(tokens, str | Mapping):
         return len(tokens)
     if isinstance(tokens, int) and tokens >= 0:
         return tokens
-    raise CtxfoldError(f"The tokenizer must return a count or a list of tokens, but it returned {tokens!r}.")
+    raise CtxfoldError(f"The tokenizer must return a count or a list of tokens, but it returned {tokens!r:.40}.")
 
 
 def _well_formed(text: str) -> str:
