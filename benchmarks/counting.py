@@ -7,7 +7,7 @@ from itertools import repeat
 from pathlib import Path
 
 from ctxfold import formats
-from ctxfold.tokens import counter_for
+from ctxfold.tokens import count_tokens, counter_for
 
 MODELS = ("gpt-4o", "claude-sonnet-4-5", "gemini-2.5-pro", "deepseek-chat")
 CHINESE = "我们今天的数据库迁移失败了，需要检查配置文件。用户的订单已经取消，请稍后再试。"
@@ -34,10 +34,11 @@ def samples():
 
 
 def first_use(model):
-    return milliseconds(counter_for, model)
+    return milliseconds(count_tokens, "Hello, 世界", model)
 
 
 def counting(model, sample):
+    first_use(model)
     return milliseconds(counter_for(model).texts, samples()[sample])
 
 
@@ -52,6 +53,7 @@ def main():
     schema = {"type": "object", "properties": {name: {"type": "string", "description": name * 40} for name in "abcde"}}
     tools = [{"type": "function", "function": {"name": f"tool_{n}", "parameters": schema}} for n in range(50)]
     request, counter = formats.named("chat").unpack({"messages": [], "tools": tools}), counter_for("gpt-4o")
+    first_use("gpt-4o")
     first = milliseconds(counter.tools, request)
     again = milliseconds(lambda: [counter.tools(request) for _ in range(1_000)])
     print(f"50 tools: {first:.1f} ms at first, then {again:.0f} µs")

@@ -68,7 +68,7 @@ def test_odd_text_is_ordinary(model):
     ],
 )
 def test_public_vocabularies_are_used(model, name):
-    text = "数据库迁移在 20270102 失败了 because of\n\n        an index."
+    text = "数据库迁移在 20270102 失败了 because of\n\n        an index. 请重试。" * 40
     assert count_tokens(text, model) == len(splintr.Tokenizer.from_pretrained(name).encode_raw(text))
 
 

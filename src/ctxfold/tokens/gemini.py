@@ -1,4 +1,4 @@
-"""Gemini's rules. It shares its vocabulary with Gemma, so text is exact."""
+"""Gemini's rules. It shares its vocabulary with Gemma."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 _LONGEST_ERROR = 20_000  # characters read; some servers go on to echo the whole request
 
-_OVERFLOW = re.compile(
+_OVERFLOW = (
     r"context_length_exceeded|exceed_context_size_error|request_too_large"
     r"|maximum (?:context|prompt) length|context length is only|maximum model length"
     r"|exceeds? (?:the )?(?:model's )?(?:configured limit of|context (?:window|limit|length)|available context size)"
@@ -16,22 +16,20 @@ _OVERFLOW = re.compile(
 )
 
 
-def _numbers(*phrases: str) -> list[re.Pattern[str]]:
-    return [re.compile(phrase.replace("#", r"(\d{1,12}(?:,\d{3}){0,3})")) for phrase in phrases]
+_NUMBER = r"(\d{1,12}(?:,\d{3}){0,3})"  # "#" in the phrases below
 
-
-_LIMIT = _numbers(
+_LIMIT = (
     r"(?:context|prompt|model) length (?:is only|is|of) #",
     r"context (?:length|size) \(# tokens",
     r"configured limit of #",
     r"> # maximum",
-    r"\d \+ \d+ > #",
+    r"\d \+ \d{1,12} > #",
     r"tokens allowed \(?#",
     r"n_ctx\W{1,4}#",
     r"with # maximum context",
     r"model token limit: #",
 )
-_INPUT = _numbers(
+_INPUT = (
     r"# (?:tokens )?(?:in the messages|in your prompt|from the input messages|of text input)",
     r"resulted in # tokens",
     r"# input tokens",
@@ -43,8 +41,8 @@ _INPUT = _numbers(
     r"prompt \(length #",
     r"contains # tokens",
 )
-_TOOLS = _numbers(r"# (?:in the functions|of tool input)")
-_OUTPUT = _numbers(
+_TOOLS = (r"# (?:in the functions|of tool input)",)
+_OUTPUT = (
     r"# (?:tokens )?(?:in|for) the (?:completion|output)",
     r"# output tokens",
     r"context limit: \d+ \+ #",
@@ -64,7 +62,7 @@ class Overflow(NamedTuple):
 def read_overflow(error: object) -> Overflow | None:
     """The overflow that an SDK's exception, a JSON body, bytes or text reports; None for any other error."""
     text = _text(error)
-    if not _OVERFLOW.search(text):
+    if not re.search(_OVERFLOW, text):
         return None
     prompt = _first(_INPUT, text) + _first(_TOOLS, text)
     return Overflow(_first(_LIMIT, text), prompt, _first(_OUTPUT, text), "contains at least" in text)
@@ -83,6 +81,6 @@ def _text(error: object) -> str:
     return text[: 2 * _LONGEST_ERROR].lower().replace("\\u003e", ">").replace("\\'", "'")
 
 
-def _first(patterns: list[re.Pattern[str]], text: str) -> int:
-    matches = (pattern.search(text) for pattern in patterns)
+def _first(phrases: tuple[str, ...], text: str) -> int:
+    matches = (re.search(phrase.replace("#", _NUMBER), text) for phrase in phrases)
     return next((int(match[1].replace(",", "")) for match in matches if match), 0)

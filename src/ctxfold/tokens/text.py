@@ -21,7 +21,8 @@ class Encoder(Protocol):
 Tokenizer = Callable[[str], Any] | Encoder
 
 _BYTES_PER_ID = 4
-_LINES = re.compile(r"[^\n]+\n*|\n+")
+# Short pieces that end where no token of Gemma's goes on; a hard cut, which may add a token, only where there is none.
+_PIECES = re.compile(r".{1,300}(?:\Z|(?<=\w)(?= )|(?<=\n)(?!\n)|(?<=。)(?=\w))|.{1,4000}", re.DOTALL)
 _OPENAI = ("o200k_base", "cl100k_base")
 
 
@@ -46,11 +47,11 @@ def vocabulary(name: str) -> Count:
         except UnicodeEncodeError:
             return count(text)
 
-    def count_by_line(text: str) -> int:
-        # Gemma merges over the whole text at once, which is slow. None of its tokens joins a line to the next.
-        return sum(map(count, _LINES.findall(text))) if "\n" in text else count(text)
+    def count_in_pieces(text: str) -> int:
+        # Gemma merges over the whole text at once, which is slow.
+        return sum(map(count, _PIECES.findall(text))) if len(text) > 300 else count(text)
 
-    return count_quickly if name in _OPENAI else count_by_line if name == "gemma3" else count
+    return count_quickly if name in _OPENAI else count_in_pieces if name == "gemma3" else count
 
 
 class Estimate(NamedTuple):
