@@ -34,7 +34,8 @@ def samples():
 
 
 def first_use(model):
-    return milliseconds(count_tokens, "Hello, 世界", model)
+    # The tokenizer builds its merge table at the first word that is not a single token.
+    return milliseconds(count_tokens, "Hello, unusualwordzq 世界", model)
 
 
 def counting(model, sample):
