@@ -25,6 +25,13 @@ class Entry(NamedTuple):
     priority: int = 0  # -1 low, 0 normal, 1 high
     subtask: str = ""
     size: int = 0  # bytes on the wire
+    digest: bytes = b""  # names the message alone
+    tagged: bool = False  # it has one of TAGS
+    annotated: bool = False  # edited only to carry an update of the notes, which the next fold merges
+
+    @property
+    def is_original(self) -> bool:
+        return self.position >= 0 and not self.edited
 
 
 class Round(NamedTuple):
@@ -34,7 +41,7 @@ class Round(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        return sum(entry.tokens for entry in self.entries)
+        return tokens_of(self.entries)
 
     @property
     def is_reply(self) -> bool:
@@ -47,6 +54,10 @@ class Round(NamedTuple):
     @property
     def subtask(self) -> str:
         return next((entry.subtask for entry in self.entries if entry.subtask), "")
+
+
+def tokens_of(entries: Iterable[Entry]) -> int:
+    return sum([entry.tokens for entry in entries])
 
 
 def rounds_of(entries: Iterable[Entry]) -> Iterator[Round]:

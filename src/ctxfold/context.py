@@ -1,0 +1,309 @@
+"""The object that users hold."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any, Literal, Self
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+from ctxfold import formats
+from ctxfold.archive import Archive, Scope, open_archive
+from ctxfold.engine.branch import Branches
+from ctxfold.engine.fit import Conversation, Fit, tool_definitions
+from ctxfold.engine.fitter import Fitter
+from ctxfold.engine.journal import Journal, Journals, applied
+from ctxfold.engine.ledger import Ledger
+from ctxfold.errors import CtxfoldError, FormatError
+from ctxfold.fold.report import Report
+from ctxfold.messages import Json
+from ctxfold.search import Embedder, Hit
+from ctxfold.settings import Settings, read_settings
+from ctxfold.state.anchors import Anchors
+from ctxfold.state.changes import Change
+from ctxfold.state.facts import Fact
+from ctxfold.state.modules import ModuleLibrary, Modules, ModuleSource
+from ctxfold.state.notes import Notes
+from ctxfold.state.tasks import Tasks
+from ctxfold.strategies import StrategySpec
+from ctxfold.summaries import Summaries, Summarizer, caller_loop
+from ctxfold.tokens import Tokenizer
+
+
+@dataclasses.dataclass(frozen=True)
+class _Last:
+    fit: Fit
+    is_request: bool  # the caller gave a whole body, and wants one back
+
+    @property
+    def result(self) -> Any:
+        return self.fit.request if self.is_request else self.fit.messages
+
+
+# Each thread's or task's last fit on each Context. Tasks inherit the mapping, so it is copied and never changed.
+_last_fits: ContextVar[WeakKeyDictionary[Context, _Last]] = ContextVar("ctxfold_last_fits")
+
+
+class Context:
+    """Keeps conversations inside a token budget. One instance serves any number of them, from any thread.
+
+    docs/reference.md describes the settings.
+    """
+
+    def __init__(
+        self,
+        model: str | None = None,
+        budget: int | float | None = None,
+        *,
+        store: str | os.PathLike[str] | None = None,
+        owner: str = "",
+        conversation: str | None = None,
+        strategy: StrategySpec = None,
+        preset: str | None = None,
+        summarizer: Summarizer | Summaries | None = None,
+        format: str | None = None,
+        tokenizer: Tokenizer | None = None,
+        window: int | None = None,
+        keep_rounds: int | None = None,
+        trigger_rounds: int | None = None,
+        max_tool_tokens: int | Mapping[str, int] | None = None,
+        is_user: Callable[[Json], bool | None] | None = None,
+        embedder: Embedder | None = None,
+        modules: ModuleSource = None,
+        compaction: Literal["ctxfold", "provider"] = "ctxfold",
+    ) -> None:
+        arguments = locals()
+        settings = Settings(**{field.name: arguments[field.name] for field in dataclasses.fields(Settings)})
+        scope = _scope(owner, conversation)
+        self.archive: Archive = open_archive(store)
+        self._journals: WeakValueDictionary[object, Journal] = WeakValueDictionary()
+        self._is_handle = bool(scope.conversation)
+        self._latest: _Last | None = None
+        journal = self._journal(scope) if scope.conversation else Journal()
+        self._fitter = Fitter(
+            settings, scope, Journals([journal]), Ledger(self.archive, ModuleLibrary.of(modules)), Branches()
+        )
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
+        """A context with the settings of a TOML file."""
+        return cls(**read_settings(path) | overrides)
+
+    def open(self, owner: str | None = None, conversation: str | None = None, **overrides: Any) -> Self:
+        """A handle on one conversation, with this context's store, settings and pins. It is cheap to make."""
+        fitter = self._fitter
+        scope = _scope(fitter.scope.owner if owner is None else owner, conversation)
+        inherited = [journal for journal in fitter.journals if journal.scope is None]
+        handle = copy.copy(self)
+        handle._is_handle, handle._latest = True, None
+        handle._fitter = fitter._replace(
+            settings=dataclasses.replace(fitter.settings, **overrides) if overrides else fitter.settings,
+            scope=scope,
+            journals=Journals([*inherited, self._journal(scope)]),
+        )
+        return handle
+
+    @property
+    def settings(self) -> Settings:
+        return self._fitter.settings
+
+    @property
+    def scope(self) -> Scope:
+        return self._fitter.scope
+
+    def fit(self, messages: Sequence[Any], *, tools: Any = None, system: Any = None) -> list[Any]:
+        """The messages to send, in the format given. Pass the whole history, or the last view plus what is new."""
+        return self._keep(self._prepare_list(messages, tools, system), is_request=False).messages
+
+    def fit_request(self, request: Json) -> Json:
+        """The body to send, for a whole request of any of the four APIs."""
+        return self._keep(self.prepare(request), is_request=True).request
+
+    def prepare(self, request: Json, *, stretch: bool = False) -> Fit:
+        """`fit_request` for servers: the result holds its own conversation, and nothing depends on the thread.
+
+        With `stretch`, a budget that cannot be met gives the smallest view that the model's window allows.
+        """
+        return Fit(self._fitter, self._fitter.fit(formats.listed(request), request, lambda _: request, stretch))
+
+    async def afit(self, messages: Sequence[Any], *, tools: Any = None, system: Any = None) -> list[Any]:
+        fit = await _off_the_loop(lambda: self._prepare_list(messages, tools, system))
+        return self._keep(fit, is_request=False).messages
+
+    async def afit_request(self, request: Json) -> Json:
+        return self._keep(await self.aprepare(request), is_request=True).request
+
+    async def aprepare(self, request: Json, *, stretch: bool = False) -> Fit:
+        return await _off_the_loop(lambda: self.prepare(request, stretch=stretch))
+
+    def fold(self) -> Any:
+        """Fold the last fit now, although it fits. Returns what that call returned, folded."""
+        last = self._last_or_raise()
+        self._keep(last.fit.fold(), last.is_request)
+        return self._last_or_raise().result
+
+    def refit(self, error: Any) -> Any:
+        """The last fit again, after the provider refused it as too long. Raises `error` if that cannot help."""
+        last = self._last_or_raise()
+        if not (fit := last.fit.refit(error)):
+            raise error if isinstance(error, Exception) else CtxfoldError(f"No other view would help: {error}")
+        self._keep(fit, last.is_request)
+        return self._last_or_raise().result
+
+    def observe(self, usage: Any) -> None:
+        """Anchor later counts on the usage that the provider reported for the last view."""
+        self._conversation_or_raise().observe(usage)
+
+    @property
+    def report(self) -> Report | None:
+        """What the last fit did, and where the tokens are."""
+        conversation = self._conversation()
+        return conversation.last_report if conversation else None
+
+    def recall(self, ref: int | str) -> str:
+        """The full text of an original."""
+        return self._conversation_or_raise().recall(ref)
+
+    def original(self, ref: int | str) -> Json:
+        """An original as it was given, media included."""
+        return self._conversation_or_raise().original(ref)
+
+    def history(self) -> list[Json]:
+        """All the originals."""
+        conversation = self._conversation()
+        return conversation.history() if conversation else []
+
+    def search(self, query: str, limit: int = 5) -> list[Hit]:
+        conversation = self._conversation()
+        return conversation.search(query, limit) if conversation else []
+
+    def key_facts(self) -> list[Fact]:
+        """The ids, numbers, URLs and paths so far, each with the line that gives its meaning."""
+        conversation = self._conversation()
+        return conversation.key_facts() if conversation else []
+
+    def tools(self, *kinds: str, format: str | None = None) -> list[Json]:
+        """Definitions to add to a request's tools: "recall" (the default), "anchors", "tasks" and "modules"."""
+        if name := format or self.settings.format:
+            api = formats.named(name)
+        else:
+            api = last.fit.format if (last := self._last()) else formats.detect({}, [], self.settings.model or "")
+        return tool_definitions(api, kinds, self._fitter.ledger.modules)
+
+    def run_tool(self, name: str, arguments: Any) -> str:
+        """The result of the model's call to one of `tools`. A wrong call gets advice, not an exception."""
+        conversation = self._conversation()
+        return conversation.run_tool(name, arguments) if conversation else "There is no conversation yet."
+
+    def pin(self, text: str, name: str = "") -> None:
+        """Keep `text` in every view, word for word."""
+        self.anchors.pin(text, name)
+
+    def unpin(self, name: str) -> None:
+        self.anchors.unpin(name)
+
+    @property
+    def anchors(self) -> Anchors:
+        return Anchors(self._notes, self._change)
+
+    @property
+    def tasks(self) -> Tasks:
+        return Tasks(self._notes, self._change)
+
+    @property
+    def modules(self) -> Modules:
+        return Modules(self._notes, self._change, self._fitter.ledger.modules)
+
+    def forget(self, owner: str | None = None, conversation: str | None = None) -> None:
+        """Erase all that is stored for an owner, or for one conversation. By default, this handle's own."""
+        if owner is None:
+            owner, conversation = self.scope.owner, conversation or self.scope.conversation or None
+        _scope(owner, conversation)
+        self.archive.forget(owner, conversation)
+        self._fitter.branches.forget(owner, conversation)
+        for journal in list(self._journals.values()):
+            if journal.scope and journal.scope.owner == owner and conversation in (None, journal.scope.conversation):
+                journal.clear()
+
+    def close(self) -> None:
+        """Close the store, which this context shares with its handles."""
+        self.archive.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _prepare_list(self, messages: Sequence[Any], tools: Any, system: Any) -> Fit:
+        if not isinstance(messages, list | tuple):
+            advice = " For a whole request, use `fit_request`." if isinstance(messages, dict) else ""
+            raise FormatError(f"`fit` takes a list of messages, not {type(messages).__name__}.{advice}")
+        hints = {"tools": tools, "system": system}
+        return Fit(
+            self._fitter, self._fitter.fit(messages, hints, lambda api: api.body(messages, system, tools), False)
+        )
+
+    def _journal(self, scope: Scope) -> Journal:
+        """Handles on one named conversation share a journal."""
+        return self._journals.setdefault(scope if scope.conversation else object(), Journal(scope, self.archive))
+
+    def _keep(self, fit: Fit, is_request: bool) -> Fit:
+        last = _Last(fit, is_request)
+        if self._is_handle:
+            self._latest = last
+        if not self.scope.conversation:
+            _last_fits.set(WeakKeyDictionary({**_last_fits.get({}), self: last}))
+        return fit
+
+    def _last(self) -> _Last | None:
+        mine = _last_fits.get(None)
+        last = (mine and mine.get(self)) or self._latest
+        return last if last and not last.fit.is_forgotten else None
+
+    def _last_or_raise(self) -> _Last:
+        if not (last := self._last()):
+            raise CtxfoldError("This thread or task has not fitted anything yet.")
+        return last
+
+    def _conversation(self) -> Conversation | None:
+        if last := self._last():
+            return last.fit
+        branch = self._fitter.resume()
+        return Conversation(self._fitter, branch) if branch else None
+
+    def _conversation_or_raise(self) -> Conversation:
+        if not (conversation := self._conversation()):
+            if self.scope.conversation:
+                raise CtxfoldError(f"Nothing is stored for the conversation {self.scope.conversation!r}.")
+            raise CtxfoldError("This thread or task has no conversation. Call `fit` first, or `open` one by name.")
+        return conversation
+
+    def _notes(self) -> Notes:
+        self._fitter.journals[-1].refresh()
+        conversation = self._conversation()
+        return conversation.notes if conversation else applied(Notes(), self._fitter.journals.since(())[0])
+
+    def _change(self, change: Change) -> None:
+        notes = self._notes()
+        if notes.apply(change) != notes:
+            self._fitter.journals[-1].append(change)
+
+
+def _scope(owner: object, conversation: object) -> Scope:
+    if not isinstance(owner, str) or not isinstance(conversation, str | None):
+        raise CtxfoldError(f"`owner` and `conversation` must be texts, not {owner!r} and {conversation!r}.")
+    return Scope(owner, conversation or "")
+
+
+async def _off_the_loop(work: Callable[[], Fit]) -> Fit:
+    import asyncio
+
+    token = caller_loop.set(asyncio.get_running_loop())
+    try:
+        return await asyncio.to_thread(work)
+    finally:
+        caller_loop.reset(token)

@@ -1,0 +1,153 @@
+"""A branch's dealings with the archive: what is written for it, and how that is replayed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from ctxfold.archive import Archive, Head, Link, MissingParent, Record, Scope, decode, encode
+from ctxfold.engine.branch import Alias, Branch
+from ctxfold.engine.state import State
+from ctxfold.entries import Entry, tokens_of
+from ctxfold.errors import StoreError
+from ctxfold.fold.scribe import fingerprint, hashed, next_key
+from ctxfold.messages import Json
+from ctxfold.state.modules import ModuleLibrary
+from ctxfold.tokens.calibration import Calibration
+
+_NODES_A_QUERY = 250
+
+
+def root_of(scope: Scope) -> bytes:
+    return fingerprint(scope)
+
+
+class _Found(NamedTuple):
+    depth: int
+    serial: int
+    is_usage: bool
+    id: str
+    record: Json
+
+
+class Ledger(NamedTuple):
+    archive: Archive
+    modules: ModuleLibrary
+
+    def alias_in(self, scope: Scope, entries: Sequence[Entry]) -> tuple[Alias, bytes] | None:
+        """The longest start of a list that is one of our own views, and the key of the history that it stands for."""
+        if not entries or not self.archive.exists:
+            return None
+        lengths = {_alias_node(entry.key): entry.position + 1 for entry in entries}
+        for found in self.archive.records(scope, lengths)[-1:]:
+            return Alias(lengths[found.node], decode(found.value)), found.tip
+        return None
+
+    def originals(self, scope: Scope, tip: bytes) -> list[Json]:
+        return [decode(link.message) for link in self.archive.chain(scope, tip)]
+
+    def replay(self, branch: Branch, is_needless: Callable[[Json], bool]) -> None:
+        """Bring the branch's state up to the last record along its history."""
+        for found in self._records(branch, is_needless):
+            state, record = branch.state, found.record
+            if "fold" in record and (found.depth, found.serial) > state.order:
+                tokens = tokens_of(branch.history[branch.start : found.depth])
+                state = State(state.calibration, found.depth, tokens)
+            elif record["after"] != state.record:
+                continue
+            branch.state = self.arrive(branch, state, found.depth)
+            if found.is_usage:
+                branch.state = branch.state._replace(calibration=Calibration(*record["calibration"]))
+            else:
+                branch.state = branch.state.replayed(record, found.id, branch.history, branch.scribe)
+                branch.stored = max(branch.stored, found.depth)
+
+    def arrive(self, branch: Branch, state: State, depth: int) -> State:
+        entries = branch.history[max(state.depth, branch.start) : depth]
+        return state.arrived(entries, branch.history, branch.scribe, self.modules)
+
+    def store_view(self, branch: Branch, before: State, after: State) -> bool:
+        """Commit the originals with the view. If another process got there first, take its view and return False."""
+        record, tip = after.record_since(before), branch.history[-1].key
+        value = encode(record)
+        slot = f"view:{branch.settings}:{before.record}:{fingerprint(after.marks)[:8].hex()}"
+        stored = self.store_originals(branch, [Record(tip, slot, value, tip), *_aliases(branch, after)])[0]
+        if stored == value:
+            branch.state = after.recorded(_id_of(tip, value), record["serial"])
+        else:
+            branch.state = before.replayed(decode(stored), _id_of(tip, stored), branch.history, branch.scribe)
+        return stored == value
+
+    def store_originals(self, branch: Branch, records: Sequence[Record] = ()) -> list[bytes]:
+        history, start = branch.history, branch.start
+        system = tuple(encode(entry.message.raw) for entry in history[:start])
+        tip = history[-1].key if len(history) > start else b""
+        head = Head(branch.scope, tip, len(history), branch.scribe.format.name, system)
+
+        def commit(first: int) -> list[bytes]:
+            links = [
+                Link(
+                    entry.key,
+                    history[entry.position - 1].key if entry.position > start else b"",
+                    encode(entry.message.raw),
+                )
+                for entry in history[first:]
+            ]
+            return self.archive.commit(branch.scope, links, head, records)
+
+        try:
+            stored = commit(max(branch.stored, start))
+        except MissingParent:
+            stored = commit(start)
+        branch.stored = len(history)
+        return stored
+
+    def store_usage(self, branch: Branch) -> None:
+        """So that other processes fold at the same step. It is no reason to create the store, or to fail."""
+        state = branch.state
+        record = {"after": state.record, "serial": state.order[1], "calibration": state.calibration}
+        with suppress(StoreError):
+            if branch.history and self.archive.exists:
+                slot = f"usage:{branch.settings}:{state.record}"
+                self.archive.commit(branch.scope, records=[Record(branch.history[-1].key, slot, encode(record))])
+
+    def _records(self, branch: Branch, is_needless: Callable[[Json], bool]) -> list[_Found]:
+        """In order, from the state's own node or from the last fold, whichever is later."""
+        found: list[_Found] = []
+        first = max(branch.state.depth - 1, branch.start)
+        for end in range(len(branch.history), first, -_NODES_A_QUERY) if self.archive.exists else ():
+            depths = {entry.key: entry.position + 1 for entry in branch.history[max(end - _NODES_A_QUERY, first) : end]}
+            for stored in reversed(self.archive.records(branch.scope, depths)):
+                kind, _, rest = stored.slot.partition(":")
+                depth = depths[stored.node]
+                if found and found[-1].depth > depth and any("fold" in each.record for each in found):
+                    return sorted(found)
+                if kind in ("view", "usage") and rest.startswith(branch.settings):
+                    record = decode(stored.value)
+                    if branch.journals.know(record.get("marks", ())) and not is_needless(record.get("fold", {})):
+                        found.append(_Found(depth, record["serial"], kind == "usage", _id_of(*stored[::2]), record))
+        return sorted(found)
+
+
+def _id_of(node: bytes, value: bytes) -> str:
+    return hashed(node + value)[:8].hex()
+
+
+def _alias_node(key: bytes) -> bytes:
+    return hashed(b"view" + key)
+
+
+def _aliases(branch: Branch, state: State) -> Iterator[Record]:
+    """Records by which the view is known if it is fed back: one after its last change, and one after its log."""
+    entries, history = state.view.entries, branch.history
+    keys = [history[branch.start - 1].key if branch.start else root_of(branch.scope)]
+    for entry in entries:
+        keys.append(next_key(keys[-1], entry, is_preamble=False))
+    is_whole = bool(entries) and entries[-1].position == len(history) - 1
+    ends = {len(entries) - (state.view.verbatim if is_whole else 0), state.fold.get("log_end", -1) + 1}
+    for end in sorted(ends - {0}):
+        positions = [entry.position for entry in entries[end:] if entry.position >= 0]
+        length = len(history) - len(positions)
+        if positions == list(range(length, len(history))) and length > branch.start:
+            yield Record(_alias_node(keys[end]), "alias", encode(length), history[length - 1].key)

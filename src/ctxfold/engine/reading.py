@@ -1,0 +1,64 @@
+"""Reading the caller's list of messages, at the cost of one comparison for those that were read before."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ctxfold import formats
+from ctxfold.entries import Entry
+from ctxfold.errors import FormatError
+from ctxfold.fold.scribe import Scribe
+
+MAX_MESSAGES = 200_000
+
+
+class Reading(NamedTuple):
+    """A list taken at its word, although it may turn out to be a view that was fed back."""
+
+    seen: list[Any]  # private copies, which show up any later edit
+    entries: list[Entry]
+    start: int = 0  # the number of leading system messages
+    has_tags: bool = False
+
+    def changes(self, given: list[Any]) -> list[int]:
+        """The positions at which the caller's list differs from this one, as far as both reach."""
+        seen, size = self.seen, min(len(given), len(self.seen))
+        if given[:size] == seen[:size]:
+            return []
+        return [position for position in range(size) if given[position] != seen[position]]
+
+    def updated(self, given: list[Any], changes: Sequence[int], scribe: Scribe, root: bytes) -> tuple[Reading, int]:
+        """The reading of `given`, and the number of entries that still have their place in the chain."""
+        if len(given) > MAX_MESSAGES:
+            raise FormatError(f"The history has {len(given):,} messages, and the limit is {MAX_MESSAGES:,}.")
+        seen, old = self.seen[: len(given)], self.entries[: len(given)]
+        common = len(old)
+        for position in changes:
+            seen[position], entry = _read(given[position], position, scribe)
+            before = old[position]
+            if entry.digest != before.digest and not (position < self.start and entry.message.role == "system"):
+                common, old[position] = min(common, position), entry
+            elif entry.tagged or not before.tagged:  # a view has no tags, and feeding it back does not remove them
+                old[position] = entry._replace(position=position, ref=before.ref, key=before.key, words=before.words)
+        for position in range(len(old), len(given)):
+            snapshot, entry = _read(given[position], position, scribe)
+            seen.append(snapshot)
+            old.append(entry)
+        entries = old[:common]
+        for entry in old[common:]:
+            entries.append(scribe.place(entry, entries, root))
+        start = next((entry.position for entry in entries if entry.message.role != "system"), len(entries))
+        fresh = [*(entries[position] for position in changes), *entries[common:]]
+        return Reading(seen, entries, start, self.has_tags or any(entry.tagged for entry in fresh)), common
+
+
+def _read(message: Any, position: int, scribe: Scribe) -> tuple[Any, Entry]:
+    try:
+        raw = formats.plain(message)
+        if not isinstance(raw, dict):
+            raise FormatError(f"It must be an object, but it is of type {type(message).__name__}.")
+        return raw if raw == message else copy.deepcopy(message), scribe.read(raw)
+    except (FormatError, TypeError, RecursionError) as error:
+        raise FormatError(f"Message {position}: {error}") from None

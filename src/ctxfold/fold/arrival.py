@@ -1,0 +1,59 @@
+"""What may be added to a view between folds. Nothing that was already sent changes, so the cache stays warm."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ctxfold.entries import Entry, Round, rounds_of
+from ctxfold.fold.layout import annotated
+from ctxfold.fold.pairs import rewritten
+from ctxfold.fold.scribe import Scribe
+from ctxfold.fold.squeeze import Squeezer
+from ctxfold.fold.view import spliced
+
+CARRY_ON = "[Carry on from before this note.]"
+
+
+def capped(
+    entries: Sequence[Entry], unsent: int, limit_for: Callable[[str], int | None], squeezer: Squeezer
+) -> Sequence[Entry]:
+    """The entries, with each result among the last `unsent` held to its tool's limit."""
+    first = len(entries) - unsent
+    since = entries[first].position
+    while first > 0 and not (entries[first].message.role == "assistant" != entries[first - 1].message.role):
+        first -= 1
+    rounds: list[Round] = []
+    is_changed = False
+    for round_ in rounds_of(entries[first:]):
+        before = _unbound(round_, squeezer.scribe) if is_changed else round_
+        rounds.append(squeezer.cap(before, limit_for, since) if round_.is_reply else before)
+        is_changed |= rounds[-1] != before
+    return [*entries[:first], *(entry for round_ in rounds for entry in round_.entries)] if is_changed else entries
+
+
+def with_update(entries: Sequence[Entry], unsent: int, text: str, scribe: Scribe) -> list[Entry]:
+    """The entries with a note in the user's role, as late as the provider allows."""
+    *_, newest = rounds_of(entries)
+    last = entries[-1]
+    if not _awaits_server(newest):
+        if not unsent:
+            return spliced([entries, [scribe.say("user", f"{text}\n{CARRY_ON}")]], scribe)
+        if last.message.role == "user" or (last.message.role == "tool" and scribe.format.text_may_follow_results):
+            return [*entries[:-1], annotated(last, text, scribe)]
+    before = entries[: -len(newest.entries)]
+    return spliced([before, [scribe.say("user", text)], _unbound(newest, scribe).entries], scribe)
+
+
+def without_bound_reasoning(entries: Sequence[Entry], scribe: Scribe) -> list[Entry]:
+    return [entry for round_ in rounds_of(entries) for entry in _unbound(round_, scribe).entries]
+
+
+def _unbound(round_: Round, scribe: Scribe) -> Round:
+    return rewritten(round_, scribe.format.after_edit, scribe)
+
+
+def _awaits_server(round_: Round) -> bool:
+    """While a server's own tool is running, the user's side may send nothing but results."""
+    parts = [part for entry in round_.entries for part in entry.message.parts]
+    calls, results = ({part.id for part in parts if part.kind == kind} for kind in ("server_call", "server_result"))
+    return bool(calls - results)

@@ -1,0 +1,65 @@
+"""Where a log goes. Tool output must stay in the tool's role, so one real, early call carries it as its result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ctxfold.entries import Entry, Round, rounds_of, tokens_of
+from ctxfold.fold.pairs import narrowed, pairs_of, settled
+from ctxfold.fold.scribe import Scribe
+from ctxfold.fold.squeeze import stamp
+from ctxfold.shrink import shrink_json
+
+ARGUMENT_TOKENS = 48
+MOST_SPANS_NAMED = 3
+
+
+class Carrier(NamedTuple):
+    entries: tuple[Entry, ...]  # a call, and last of all its result, emptied
+
+    @property
+    def tokens(self) -> int:
+        return tokens_of(self.entries)
+
+    def holding(self, text: str, scribe: Scribe) -> list[Entry]:
+        *call, result = self.entries
+        return [*call, scribe.add(result.message.with_parts([result.message.parts[0].saying(text)]))]
+
+
+def find_carrier(history: Sequence[Entry], spans: Sequence[range], scribe: Scribe) -> Carrier | None:
+    """The same early call at every fold, so that the cache holds up to its result."""
+    rounds = (round_ for span in spans for round_ in rounds_of(history[position] for position in span))
+    carries = scribe.format.carries_text
+    for round_ in rounds:
+        for call, result in pairs_of(round_)[:1]:
+            if result and carries(call) and carries(result[1]):
+                return _emptied(round_, scribe)
+    return None
+
+
+def heading(history: Sequence[Entry], spans: Sequence[range], legend: str = "") -> str:
+    def named(first: int, last: int) -> str:
+        return f"#{history[first].ref}" + (f"-#{history[last].ref}" if last > first else "")
+
+    if len(spans) <= MOST_SPANS_NAMED:
+        steps = ", ".join(named(span[0], span[-1]) for span in spans)
+    else:
+        steps = f"{named(spans[0][0], spans[-1][-1])}, but for those still shown,"
+    return f"[Steps {steps} are folded ({stamp(history[-1])}){legend and f': {legend}'}]"
+
+
+def _emptied(round_: Round, scribe: Scribe) -> Carrier:
+    count = scribe.counter.text
+    entries = []
+    for entry in narrowed(settled(round_, scribe)[0], slice(1), scribe).entries:
+        parts = list(entry.message.parts)
+        for index, part in enumerate(parts):
+            if part.kind == "result":
+                parts[index] = part.saying("…")._replace(is_error=False)
+            elif part.kind == "call" and count(part.text) > ARGUMENT_TOKENS:
+                parts[index] = part.saying(shrink_json(part.text, ARGUMENT_TOKENS, count))
+        entries.append(scribe.add(entry.message.with_parts(parts)))
+        if entry.message.role == "tool":
+            break
+    return Carrier(tuple(entries))

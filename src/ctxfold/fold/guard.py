@@ -1,0 +1,261 @@
+"""The one place where a strategy's choice becomes a view that keeps the guarantees."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from ctxfold.entries import Entry, Round, tokens_of
+from ctxfold.errors import CtxfoldError
+from ctxfold.fold.carrier import find_carrier, heading
+from ctxfold.fold.draft import Draft, Gap, Log, Strategy, Writer
+from ctxfold.fold.essentials import Essentials, fitted, foldable_rounds, opening_end, repeated
+from ctxfold.fold.layout import Laid, Layout, merged_system, spans_outside, standing_system
+from ctxfold.fold.pairs import settled
+from ctxfold.fold.related import related_room, related_turns
+from ctxfold.fold.scribe import Scribe
+from ctxfold.fold.squeeze import Squeezer
+from ctxfold.fold.view import View
+from ctxfold.messages import Json
+from ctxfold.search import HistoryIndex
+from ctxfold.shrink import shrink_with
+from ctxfold.state.notes import Notes
+
+DEPTH = 0.6  # of the room: where a fold lands
+LOG_FLOOR = 0.25  # of the room: what the log gets even when the rounds alone reach the target
+SUMMARY_SHARE = 0.35  # of the log's room
+QUOTATION_SHARE = 0.3  # of the spare room: the most that the user's standing instructions take
+LEGEND_TOKENS = 30
+LEAST_LOG_TOKENS = 24
+
+
+class TooLarge(Exception):
+    """Even the smallest view is over the limit."""
+
+    def __init__(self, breakdown: dict[str, int]) -> None:
+        self.breakdown = breakdown
+
+
+class Folded(NamedTuple):
+    view: View
+    log_end: int
+    shares: dict[str, int]
+    memo: Json
+    repairs: list[str]
+    summary: Any
+
+
+@dataclass
+class Fold:
+    """One fold of one view."""
+
+    history: Sequence[Entry]
+    start: int  # the number of leading system messages
+    view: View
+    notes: Notes
+    memo: Json
+    limit: int  # what the budget leaves after the system prompt and the tools
+    strategy: Strategy
+    squeezer: Squeezer
+    index: HistoryIndex
+    cache: dict[Any, Any]
+    keep_rounds: int | None = None
+    most_replies: int | None = None
+    is_early: bool = False  # asked for, although the view fits
+    repairs: list[str] = field(default_factory=list)
+    summary: Any = None
+
+    @property
+    def scribe(self) -> Scribe:
+        return self.squeezer.scribe
+
+    def run(self) -> Folded:
+        essentials, older = self._essentials()
+        layout, spare = self._fit(essentials)
+        system = standing_system(
+            [entry for entry in self.history[self.start :] if entry.message.role == "system"], spare
+        )
+        spare -= tokens_of(system)
+        quotations = int(spare * QUOTATION_SHARE)
+        count = self.scribe.counter.text
+        spare -= count(self.notes.render(count, quotations, lambda _: True)) - count(layout.anchors)
+        related = min(related_room(self.history, self.limit), spare)
+        draft = self._choose(older, layout.rounds[-1], spare - related)
+
+        layout = self._keep(layout, draft.rounds, system, quotations, self.limit - related)
+        if turns := related_turns(self.history, self._spans(layout), related, self.index, self.scribe):
+            layout = layout._replace(related=turns)
+        layout, laid = self._tell(layout, draft)
+        shares = {
+            "task": tokens_of([*layout.opening, *layout.still_repeated]),
+            "log": count(layout.log),
+            "anchors": count(layout.anchors),
+        }
+        view = View.of(self.squeezer.relieve(laid.entries), self.scribe)
+        return Folded(view, laid.log_end, shares, self.memo, list(dict.fromkeys(self.repairs)), self.summary)
+
+    def unshrunk_size(self) -> int:
+        """The least limit at which nothing that a view must show is shrunk."""
+        return self._bare(self._essentials()[0]).laid(self.scribe).tokens
+
+    def _essentials(self) -> tuple[Essentials, list[Round]]:
+        """What must be shown, and the older rounds that a strategy may keep."""
+        end = opening_end(self.history, self.start)
+        opening = tuple(self.history[self.start : end])
+        *older, newest = foldable_rounds(self.view.entries, self.history, end) or [Round(())]
+        read_from = 0
+        if compacted := [index for index, round_ in enumerate(older) if _is_compaction(round_)]:
+            # The provider's own summary stays, and it ignores whatever stands before that.
+            read_from = older[compacted[-1]].entries[0].position
+            opening += self._settled(older[compacted[-1]]).entries
+            older = older[compacted[-1] + 1 :]
+        newest = self._settled(newest)
+        seen = {entry.position for entry in (*opening, *newest.entries) if entry.position >= read_from}
+        return Essentials(opening, repeated(self.history, seen, self.scribe), newest), older
+
+    def _bare(self, essentials: Essentials) -> Layout:
+        pins = self.notes.render(self.scribe.counter.text, 0, lambda _: False)
+        return self._headed(Layout(essentials.opening, essentials.repeated, [essentials.newest], anchors=pins))
+
+    def _fit(self, essentials: Essentials) -> tuple[Layout, int]:
+        """The smallest view that is worth sending, and the tokens that it leaves."""
+        layout = self._bare(essentials)
+        has_gap = bool(layout.log)
+        size = layout.laid(self.scribe).tokens
+        limit = self.limit - (size - tokens_of(essentials.entries))
+        while True:
+            smaller = fitted(essentials, limit, self.squeezer, has_gap)
+            if smaller != essentials:
+                layout = self._bare(smaller)
+                size = layout.laid(self.scribe).tokens
+            if size <= self.limit:
+                return layout, self.limit - size
+            if tokens_of(smaller.entries) > limit:
+                parts = self.notes.breakdown(self.scribe.counter.text)
+                parts |= {
+                    "task": tokens_of([*smaller.opening, *smaller.repeated]),
+                    "newest round": smaller.newest.tokens,
+                }
+                raise TooLarge(parts | {"framing": size - sum(parts.values())})
+            limit -= size - self.limit
+
+    def _choose(self, older: Sequence[Round], newest: Round, spare: int) -> Draft:
+        """Ask the strategy, and accept from it only rounds that it was offered, as they were or masked."""
+        # A fold that the budget did not force takes its measure from the view, or its log would only grow.
+        room = newest.tokens + max(spare - (self.limit - self.view.tokens if self.is_early else 0), 0)
+        offered = (*older, newest) if newest.entries else tuple(older)
+        allowed = {id(round_): round_ for round_ in offered}
+
+        def mask(round_: Round) -> Round:
+            masked = self.squeezer.mask(round_)
+            return allowed.setdefault(id(masked), masked) if id(round_) in allowed else masked
+
+        draft = Draft(offered, room, int(DEPTH * room), self.keep_rounds, self.history, self.notes, mask)
+        chosen = self.strategy(draft) if offered else draft
+        if any(id(round_) not in allowed and round_ not in offered for round_ in chosen.rounds):
+            raise CtxfoldError("A strategy may return only the rounds of its draft, as they are or through `mask`.")
+        by_position = {round_.entries[0].position: round_ for round_ in chosen.rounds}
+        last = newest.entries[0].position if newest.entries else -1
+        kept = (*(by_position[position] for position in sorted(by_position) if position != last), newest)
+        chosen = replace(chosen, rounds=kept, room=room, target=min(chosen.target, room))
+        if self.most_replies is not None and newest.entries:
+            chosen = chosen.keeping(chosen.last_replies(self.most_replies))
+        return chosen.keeping(chosen.newest(room))
+
+    def _keep(
+        self, layout: Layout, rounds: Sequence[Round], system: Sequence[Entry], quotations: int, limit: int
+    ) -> Layout:
+        """The layout with these rounds, or with fewer if repairs and seams make them too large."""
+        bare, count = layout, self.scribe.counter.text
+        older = [each for round_ in rounds[:-1] if (each := self._settled(round_)).entries]
+        while True:
+            layout = self._headed(bare._replace(rounds=[*older, rounds[-1]]))
+            kept = {entry.position for entry in layout.kept}
+            copied = {entry.ref for entry in layout.still_repeated}
+
+            def is_folded(position: int, kept: set[int] = kept, copied: set[str] = copied) -> bool:
+                return position not in kept and self.history[position].ref not in copied
+
+            layout = layout._replace(
+                system=merged_system([entry for entry in system if entry.position not in kept], self.scribe),
+                anchors=self.notes.render(count, quotations, is_folded),
+            )
+            excess = layout.laid(self.scribe).tokens - limit
+            if excess <= 0:
+                return layout
+            if not older:
+                return layout if excess <= self.limit - limit else bare
+            while older and excess > 0:
+                excess -= older.pop(0).tokens
+
+    def _tell(self, layout: Layout, draft: Draft) -> tuple[Layout, Laid]:
+        """Add the summary and the log, in what room is left."""
+        laid = layout.laid(self.scribe)
+        if laid.tokens > self.limit:
+            layout = layout._replace(related=())
+            laid = layout.laid(self.scribe)
+        spans, summaries = self._spans(layout), self.squeezer.summaries
+        if not spans or not (draft.writer or summaries):
+            return layout, laid
+        carrier = find_carrier(self.history, spans, self.scribe)
+        if not carrier and any(self.history[position].message.role == "tool" for span in spans for position in span):
+            return layout, laid  # there is no place for tool output
+        free = self.limit - laid.tokens - LEGEND_TOKENS - (carrier.tokens if carrier else 0)
+        room = min(free, max(draft.target - draft.tokens, int(LOG_FLOOR * draft.target / DEPTH)))
+        if room < LEAST_LOG_TOKENS:
+            return layout, laid
+
+        shown = [*self.history[: self.start], *layout.kept, *layout.still_repeated]
+        shrunk = [entry for entry in layout.rounds[-1].entries if entry.edited and entry.position >= 0]
+        loggable = tuple(entry.position for entry in shrunk if carrier or entry.message.role != "tool")
+        count = self.scribe.counter.text
+        gap = Gap(self.history, spans, shown, loggable, self.notes, room, count, None, self.cache)
+        summary = self._write("summary", summaries and summaries.write, gap, SUMMARY_SHARE if draft.writer else 1)
+        self.summary = summary.report
+        log = self._write("log", draft.writer, replace(gap, room=room - count(summary.text) - count(summary.quotes)), 1)
+
+        text, quotes = _joined(summary.text, log.text), _joined(summary.quotes, log.quotes)
+        while text or quotes:
+            told = layout._replace(
+                carrier=carrier if text else None,
+                log=_joined(heading(self.history, spans, log.legend if log.text else ""), text),
+                anchors=_joined(quotes, layout.anchors),
+            )
+            full = told.laid(self.scribe)
+            if (excess := full.tokens - self.limit) <= 0:
+                return told, full
+            text, quotes = (_trimmed(text, excess, count), quotes) if text else ("", "")
+        return layout, laid
+
+    def _write(self, name: str, writer: Writer | None, gap: Gap, share: float) -> Log:
+        if not writer or gap.room <= 0:
+            return Log()
+        log = writer(replace(gap, room=int(gap.room * share), memo=self.memo.get(name)))
+        self.memo = self.memo | {name: log.memo}
+        return log
+
+    def _headed(self, layout: Layout) -> Layout:
+        spans = self._spans(layout)
+        return layout._replace(log=heading(self.history, spans) if spans else "")
+
+    def _spans(self, layout: Layout) -> tuple[range, ...]:
+        return spans_outside(layout.kept, self.start, len(self.history))
+
+    def _settled(self, round_: Round) -> Round:
+        round_, repairs = settled(round_, self.scribe)
+        self.repairs += repairs
+        return round_
+
+
+def _is_compaction(round_: Round) -> bool:
+    return any(part.kind == "compaction" for entry in round_.entries for part in entry.message.parts)
+
+
+def _joined(*texts: str) -> str:
+    return "\n".join(filter(None, texts))
+
+
+def _trimmed(text: str, excess: int, count: Callable[[str], int]) -> str:
+    room = count(text) - excess - 1
+    return shrink_with(text, room, "", count) if room >= LEAST_LOG_TOKENS else ""

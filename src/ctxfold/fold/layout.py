@@ -1,0 +1,90 @@
+"""The order of a folded view: the task, the log, the anchors, then the recent rounds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from ctxfold.entries import Entry, Round, tokens_of
+from ctxfold.fold.carrier import Carrier
+from ctxfold.fold.scribe import Scribe
+from ctxfold.fold.view import spliced
+from ctxfold.messages import Part
+
+SYSTEM_SHARE = 0.8  # of the spare room, if all the later system messages fit in that
+CROWDED_SYSTEM_SHARE = 0.3  # otherwise, for the newest of them
+
+
+class Laid(NamedTuple):
+    entries: list[Entry]
+    log_end: int  # the index of the last entry that only a fold changes
+
+    @property
+    def tokens(self) -> int:
+        return tokens_of(self.entries)
+
+
+class Layout(NamedTuple):
+    opening: Sequence[Entry]
+    repeated: Sequence[Entry]
+    rounds: Sequence[Round]
+    system: Sequence[Entry] = ()
+    carrier: Carrier | None = None
+    log: str = ""
+    anchors: str = ""
+    related: Sequence[Entry] = ()
+
+    @property
+    def kept(self) -> list[Entry]:
+        return [*self.opening, *(entry for round_ in self.rounds for entry in round_.entries)]
+
+    @property
+    def still_repeated(self) -> list[Entry]:
+        refs = {entry.ref for round_ in self.rounds for entry in round_.entries}
+        return [entry for entry in self.repeated if entry.ref not in refs]
+
+    def laid(self, scribe: Scribe) -> Laid:
+        carried = self.carrier.holding(self.log, scribe) if self.carrier else []
+        said = "\n\n".join(filter(None, ["" if carried else self.log, self.anchors]))
+        rounds = [round_.entries for round_ in self.rounds]
+        if said and self.opening and not self.log and not any(rounds):
+            return Laid([*self.opening[:-1], annotated(self.opening[-1], said, scribe)], -1)
+        blocks = [*_runs(self.opening), self.system, carried, [scribe.say("user", said)] if said else []]
+        front = spliced([*blocks, *([entry] for entry in self.still_repeated)], scribe)
+        entries = spliced([front, *rounds[:-1], self.related, *rounds[-1:]], scribe)
+        return Laid(entries, len(front) - 1 if self.log else -1)
+
+
+def annotated(entry: Entry, text: str, scribe: Scribe) -> Entry:
+    message = entry.message.with_parts([*entry.message.parts, Part("text", text)])
+    return scribe.edit(entry, message)._replace(annotated=True)
+
+
+def spans_outside(kept: Iterable[Entry], start: int, end: int) -> tuple[range, ...]:
+    edges = [start - 1, *sorted(entry.position for entry in kept if entry.position >= 0), end]
+    return tuple(range(before + 1, after) for before, after in pairwise(edges) if after > before + 1)
+
+
+def standing_system(candidates: Sequence[Entry], spare: int) -> list[Entry]:
+    """The system messages from the middle of a history that outlast their rounds: each text once, the newest first."""
+    distinct = list({entry.digest: entry for entry in candidates}.values())
+    if tokens_of(distinct) <= SYSTEM_SHARE * spare:
+        return distinct
+    room, chosen = CROWDED_SYSTEM_SHARE * spare, []
+    for entry in sorted(distinct, key=lambda entry: -entry.position):
+        if entry.tokens <= room:
+            room -= entry.tokens
+            chosen.append(entry)
+    return chosen[::-1]
+
+
+def merged_system(entries: Sequence[Entry], scribe: Scribe) -> list[Entry]:
+    """One message, since Anthropic takes a system message only between a user's turn and the model's."""
+    parts = [part for entry in entries for part in entry.message.parts]
+    return [scribe.add(entries[0].message.with_parts(parts))] if entries else []
+
+
+def _runs(entries: Sequence[Entry]) -> list[Sequence[Entry]]:
+    breaks = [index for index in range(1, len(entries)) if entries[index].position > entries[index - 1].position + 1]
+    return [entries[start:end] for start, end in pairwise([0, *breaks, len(entries)])]

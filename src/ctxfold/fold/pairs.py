@@ -1,0 +1,123 @@
+"""Calls and their results: mending broken pairs, and keeping only some."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Collection, Sequence
+
+from ctxfold.entries import Entry, Round
+from ctxfold.fold.scribe import Scribe
+from ctxfold.formats import take_call
+from ctxfold.messages import Message, Part
+
+NO_RESULT = "[No result was recorded for this call.]"
+
+Located = tuple[Entry, Part]
+
+
+def pairs_of(round_: Round) -> list[tuple[Part, Located | None]]:
+    """Each call with its result, if it has one."""
+    calls: list[Part] = []
+    waiting: list[Part] = []
+    results: dict[int, Located] = {}
+    for entry in round_.entries:
+        for part in entry.message.parts:
+            if part.kind == "call":
+                calls.append(part)
+                waiting.append(part)
+            elif part.kind == "result" and (call := take_call(waiting, part)):
+                results[id(call)] = entry, part
+    return [(call, results.get(id(call))) for call in calls]
+
+
+def settled(round_: Round, scribe: Scribe) -> tuple[Round, list[str]]:
+    """The round made valid behind a fold, and what had to be repaired."""
+    repairs: list[str] = []
+    if _is_broken(round_, scribe):
+        round_ = _mended(round_, scribe, repairs)
+    return rewritten(round_, scribe.format.after_edit, scribe), repairs
+
+
+def rewritten(round_: Round, change: Callable[[list[Message]], Sequence[Message | None]], scribe: Scribe) -> Round:
+    messages = change([entry.message for entry in round_.entries])
+    changed = zip(round_.entries, messages, strict=True)
+    return Round(tuple(scribe.edit(entry, message) for entry, message in changed if message))
+
+
+def narrowed(round_: Round, calls: slice, scribe: Scribe, also: Collection[str] = ()) -> Round:
+    """The round with only these calls and their results. Of the other parts on the user's side, `also` stay."""
+    round_ = rewritten(round_, scribe.format.without_reasoning, scribe)
+    kept = {id(part) for call, result in pairs_of(round_)[calls] if result for part in (call, result[1])}
+
+    def narrow(message: Message) -> Message | None:
+        kinds = ("reasoning",) if message.role == "assistant" else also
+        parts = [part for part in message.parts if id(part) in kept or part.kind in kinds]
+        return None if not parts else message if len(parts) == len(message.parts) else message.with_parts(parts)
+
+    round_ = rewritten(round_, lambda messages: [narrow(message) for message in messages], scribe)
+    return rewritten(round_, scribe.format.after_edit, scribe)
+
+
+def _ends_reply(entries: Sequence[Entry], index: int, scribe: Scribe) -> bool:
+    is_continued = index + 1 < len(entries) and entries[index + 1].message.role == "assistant"
+    return not (is_continued and (scribe.format.parts_are_items or scribe.format.joins_turns))
+
+
+def _is_broken(round_: Round, scribe: Scribe) -> bool:
+    api = scribe.format
+    waiting: list[Part] = []
+    are_results_due = False
+    for index, entry in enumerate(round_.entries):
+        if entry.message.role == "tool":
+            if not all(take_call(waiting, result) for result in entry.message.only("result")):
+                return True
+            if waiting and api.results_share_a_message and not api.joins_turns:
+                return True
+        elif waiting and are_results_due and api.results_follow_at_once:
+            return True
+        else:
+            waiting += entry.message.only("call")
+            are_results_due = _ends_reply(round_.entries, index, scribe)
+    return bool(waiting)
+
+
+def _mended(round_: Round, scribe: Scribe, repairs: list[str]) -> Round:
+    """Every call is followed at once by its result, or by a note that it has none. Stray results are left out."""
+    pairs = deque(pairs_of(round_))
+    paired = {id(result[1]) for _, result in pairs if result}
+    placed: set[int] = set()
+    due: list[tuple[Part, Located | None]] = []
+    entries: list[Entry] = []
+    for index, entry in enumerate(round_.entries):
+        if entry.message.role != "tool":
+            entries.append(entry)
+            calls = [pairs.popleft() for _ in entry.message.only("call")]
+            repairs += [f"#{entry.ref}: the call {call.id} had no result" for call, result in calls if not result]
+            due += calls
+            if due and _ends_reply(round_.entries, index, scribe):
+                entries += _results(due, placed, scribe)
+                due = []
+            continue
+        strays = [part for part in entry.message.only("result") if id(part) not in paired]
+        repairs += [f"#{entry.ref}: the result {part.id} had no call, and is left out" for part in strays]
+        if entry.position not in placed and (rest := _besides_results(entry)):
+            entries.append(scribe.edit(entry, Message("user", tuple(rest))))
+    if not repairs:
+        repairs.append(f"#{round_.entries[0].ref}: its results did not follow it directly")
+    return Round(tuple(entries))
+
+
+def _results(pairs: Sequence[tuple[Part, Located | None]], placed: set[int], scribe: Scribe) -> list[Entry]:
+    parts = [result[1] if result else scribe.format.answer(call, NO_RESULT) for call, result in pairs]
+    sources = [result[0] if result else None for _, result in pairs]
+    if not scribe.format.results_share_a_message:
+        return [source or scribe.add(Message("tool", (part,))) for source, part in zip(sources, parts, strict=True)]
+    home = next((source for source in sources if source and source.position not in placed), None)
+    if home is None:
+        return [scribe.add(Message("tool", tuple(parts)))]
+    placed.add(home.position)
+    return [scribe.edit(home, home.message.with_parts([*parts, *_besides_results(home)]))]
+
+
+def _besides_results(entry: Entry) -> list[Part]:
+    return [part for part in entry.message.parts if part.kind != "result"]

@@ -1,0 +1,46 @@
+"""In a chat, a new question brings back the folded turns that match it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ctxfold.entries import Entry, tokens_of
+from ctxfold.fold.scribe import Scribe
+from ctxfold.search import HistoryIndex
+
+HEADING = "[Folded turns that may bear on the next message]"
+FRAME_TOKENS = 30  # the heading, its message and a bridge
+RECENT_ENTRIES = 100
+DIALOGUE_SHARE = 0.8  # of the recent tokens, for a conversation to count as a chat
+
+# A small budget folds at every question anyway. In a large one, these tokens are new to the cache each time.
+SMALL_ROOM = 3_000
+SHARE_OF_SMALL_ROOM = 0.7
+SHARE_OF_LARGE_ROOM = 0.02
+LEAST_TOKENS = 600
+
+
+def related_room(history: Sequence[Entry], limit: int) -> int:
+    """The tokens to set aside: none unless a person has just spoken, in a conversation that is mostly talk."""
+    if not history[-1].words or history[-1].message.role != "user":
+        return 0
+    recent = [entry for entry in history[-RECENT_ENTRIES:] if entry.message.role != "system"]
+    talk = (entry for entry in recent if entry.words or _is_plain_reply(entry))
+    if tokens_of(talk) < DIALOGUE_SHARE * tokens_of(recent):
+        return 0
+    if limit <= SMALL_ROOM:
+        return int(limit * SHARE_OF_SMALL_ROOM)
+    return max(int(limit * SHARE_OF_LARGE_ROOM), LEAST_TOKENS)
+
+
+def related_turns(
+    history: Sequence[Entry], spans: Sequence[range], room: int, index: HistoryIndex, scribe: Scribe
+) -> list[Entry]:
+    if not spans or room <= 2 * FRAME_TOKENS:
+        return []
+    text = index.related(history, spans, history[-1].words, room - FRAME_TOKENS, scribe.counter.text)
+    return [scribe.say("user", f"{HEADING}\n{text}")] if text else []
+
+
+def _is_plain_reply(entry: Entry) -> bool:
+    return entry.message.role == "assistant" and not entry.message.only("call")

@@ -1,0 +1,34 @@
+"""What a fit did, and where the tokens are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ctxfold.summaries import SummaryReport
+
+
+@dataclass(frozen=True)
+class Report:
+    budget: int
+    tokens: int  # of the request to send, as the provider is expected to count them
+    history_tokens: int  # of the same request with the whole history in it
+    breakdown: dict[str, int]  # system, tools, task, log, anchors and recent, by ctxfold's own count
+    folded: bool = False  # by this fit
+    folds: int = 0  # on this branch so far
+    shrunk: tuple[str, ...] = ()  # the refs of the messages that this fit cut down
+    repairs: tuple[str, ...] = ()
+    over_budget: bool = False  # only where the caller asked for the smallest view in place of an error
+    summary: SummaryReport | None = None
+
+    def __str__(self) -> str:
+        shares = ", ".join(f"{name} {tokens:,}" for name, tokens in self.breakdown.items() if tokens)
+        sentences = [f"{self.tokens:,} of {self.budget:,} tokens ({shares})."]
+        if self.folds:
+            sentences.append(f"Folded {'now' if self.folded else 'earlier'}, from {self.history_tokens:,}.")
+        if self.shrunk:
+            sentences.append(f"Shrunk: {', '.join(f'#{ref}' for ref in self.shrunk)}.")
+        if self.repairs:
+            sentences.append(f"Repaired: {'; '.join(self.repairs)}.")
+        return " ".join(sentences)

@@ -1,0 +1,180 @@
+"""Making messages smaller in place. Every cut leaves a mark that names the original."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Collection, Sequence
+from typing import Literal, NamedTuple
+
+from ctxfold.entries import Entry, Round, tokens_of
+from ctxfold.fold.scribe import Scribe
+from ctxfold.fold.view import View
+from ctxfold.messages import Message, Part
+from ctxfold.search import Embedder
+from ctxfold.shrink import shrink_json, shrink_with
+from ctxfold.summaries import Summaries
+
+Source = Literal["output", "model", "person"]
+
+WORTH_MASKING = 40  # tokens; a mark takes about 15
+SHORTEST_EXCERPT = 16  # tokens
+MEDIA_LOAD_AFTER_FOLD = 0.6
+QUERY_CHARACTERS = 2_000
+
+
+def stamp(entry: Entry) -> str:
+    """Sets a view apart from any other history's, so that it can be recognised when it is fed back."""
+    return entry.key[:4].hex()
+
+
+def source_of(entry: Entry, part: Part) -> Source | None:
+    """Whose words a part holds, or None if it must not be touched."""
+    if not entry.ref or entry.message.role == "system":
+        return None
+    if entry.message.role == "assistant":
+        return "model" if part.kind in ("text", "call", "media") else None
+    if part.kind == "result":
+        return "output"
+    if part.kind == "compaction":
+        return None
+    is_spoken = entry.edited or part.kind != "text" or entry.words in part.text or part.text.strip() in entry.words
+    return "person" if entry.words and is_spoken else "output"
+
+
+class _Piece(NamedTuple):
+    entry: int
+    part: int
+    tokens: int
+
+
+class Squeezer(NamedTuple):
+    scribe: Scribe
+    task: str = ""
+    embedder: Embedder | None = None
+    summaries: Summaries | None = None
+
+    def squeeze(self, entries: Sequence[Entry], goal: int, sources: Collection[Source], spare: int = 0) -> list[Entry]:
+        """Shrink the largest parts from these sources towards a total of `goal`, none of them below `spare`."""
+        result = list(entries)
+        excess = tokens_of(entries) - goal
+        pieces = self._pieces(entries, sources) if excess > 0 else []
+        while pieces and tokens_of(result) > goal:
+            level = max(_level([piece.tokens for piece in pieces], excess), spare)
+            result = self._cut(entries, [piece for piece in pieces if piece.tokens > level], level)
+            if level == spare:
+                break
+            excess += 2 * (tokens_of(result) - goal)
+        return result
+
+    def mask(self, round_: Round) -> Round:
+        pieces = [piece for piece in self._pieces(round_.entries, ["output"]) if piece.tokens > WORTH_MASKING]
+        return Round(tuple(self._cut(round_.entries, pieces, 0)))
+
+    def cap(self, round_: Round, limit_for: Callable[[str], int | None], since: int) -> Round:
+        """Hold each result from position `since` on to its tool's limit."""
+        entries = list(round_.entries)
+        for piece in self._pieces(entries, ["output"]):
+            call = _call_for(entries, entries[piece.entry].message.parts[piece.part])
+            limit = limit_for(call.name if call else "")
+            if limit is not None and piece.tokens > limit and entries[piece.entry].position >= since:
+                entries = self._cut(entries, [piece], limit)
+        return Round(tuple(entries))
+
+    def relieve(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Fold media, the oldest first, until the provider's limits on bytes and images are well out of reach."""
+        entries, scribe = list(entries), self.scribe
+        view = View.of(entries, scribe)
+        last = len(entries) - 1
+        holders = [
+            (bool(entry.words) or index == last, index, number)
+            for index, entry in enumerate(entries)
+            for number, part in enumerate(entry.message.parts)
+            if part.media and source_of(entry, part)
+        ]
+        for is_dear, index, number in sorted(holders) if view.media_load(scribe) > 1 else ():
+            if view.media_load(scribe) <= (1 if is_dear else MEDIA_LOAD_AFTER_FOLD):
+                break
+            entry, parts = entries[index], list(entries[index].message.parts)
+            gone = parts[number].media
+            parts[number] = _saying(parts[number], f"{parts[number].text}\n{_mark(entry, number, 'media')}".lstrip())
+            entries[index] = scribe.edit(entry, entry.message.with_parts(parts))
+            images = sum(media.kind == "image" for media in gone)
+            view = view._replace(size=view.size - entry.size + entries[index].size, images=view.images - images)
+        return entries
+
+    def _pieces(self, entries: Sequence[Entry], sources: Collection[Source]) -> list[_Piece]:
+        count = self.scribe.counter.message
+        return [
+            _Piece(index, number, entry.tokens if len(parts) == 1 else count(Message(entry.message.role, (part,))))
+            for index, entry in enumerate(entries)
+            for parts in [entry.message.parts]
+            for number, part in enumerate(parts)
+            if source_of(entry, part) in sources and self.scribe.format.carries_text(part)
+        ]
+
+    def _cut(self, entries: Sequence[Entry], pieces: Sequence[_Piece], tokens: int) -> list[Entry]:
+        changed: dict[int, list[Part]] = {}
+        for piece in pieces:
+            entry = entries[piece.entry]
+            part = self._shrunk(entries, entry, piece.part, tokens)
+            if self.scribe.counter.message(Message(entry.message.role, (part,))) < piece.tokens:
+                changed.setdefault(piece.entry, list(entry.message.parts))[piece.part] = part
+        result = list(entries)
+        for index, parts in changed.items():
+            result[index] = self.scribe.edit(entries[index], entries[index].message.with_parts(parts))
+        return result
+
+    def _shrunk(self, entries: Sequence[Entry], entry: Entry, number: int, tokens: int) -> Part:
+        part, counter = entry.message.parts[number], self.scribe.counter
+        mark = _mark(entry, number, "excerpt")
+        room = tokens - counter.message(Message(entry.message.role, (_saying(part, f"{mark}\n"),)))
+        if part.kind == "call":
+            arguments = json.loads(shrink_json(part.text, max(room - 4, 1), counter.text))
+            fields = arguments if isinstance(arguments, dict) else {"arguments": arguments}
+            return part.saying(json.dumps({**fields, "…": mark}, ensure_ascii=False))
+        if room < SHORTEST_EXCERPT or not part.text:
+            return _saying(part, _mark(entry, number, "all"))
+        is_output = source_of(entry, part) == "output"
+        query = f"{_asked(entries, entry, part)}\n{self.task}" if is_output else ""
+        condensed = self.summaries and is_output and self.summaries.condense(part.text, room, query, counter.text)
+        return _saying(part, f"{mark}\n{condensed or shrink_with(part.text, room, query, counter.text, self.embedder)}")
+
+
+def _level(sizes: Sequence[int], excess: int) -> int:
+    """The highest cap on each size that takes `excess` off their sum."""
+    ordered = sorted(sizes, reverse=True)
+    total = 0
+    for number, (size, below) in enumerate(zip(ordered, [*ordered[1:], 0], strict=True), 1):
+        total += size
+        if (level := (total - excess) // number) >= below:
+            return level
+    return 0
+
+
+def _mark(entry: Entry, number: int, gone: Literal["all", "excerpt", "media"]) -> str:
+    part = entry.message.parts[number]
+    results = [index for index, each in enumerate(entry.message.parts) if each.kind == "result"]
+    # Once edited, a message may have lost results, so only an original's can be numbered.
+    is_numbered = number in results and len(results) > 1 and not entry.edited
+    ref = f"#{entry.ref}.{results.index(number) + 1}" if is_numbered else f"#{entry.ref}"
+    media = " and ".join(dict.fromkeys(media.kind for media in part.media))
+    if gone == "excerpt":
+        return f"[{ref} is shrunk to excerpts{media and f', without its {media}'} ({stamp(entry)})]"
+    return f"[{media and f'The {media} in '}{ref} is folded ({stamp(entry)})]"
+
+
+def _saying(part: Part, text: str) -> Part:
+    return part.saying(text) if part.kind in ("text", "call", "result") else Part("text", text)
+
+
+def _call_for(entries: Sequence[Entry], result: Part) -> Part | None:
+    calls = (call for entry in entries for call in entry.message.only("call"))
+    return next((call for call in calls if result.kind == "result" and call.id == result.id), None)
+
+
+def _asked(entries: Sequence[Entry], entry: Entry, part: Part) -> str:
+    """What an output answers: its call, or else the reply before it."""
+    if call := _call_for(entries, part):
+        return call.readable[:QUERY_CHARACTERS]
+    replies = [each for each in entries if each.message.role == "assistant" and each.position < entry.position]
+    return replies[-1].message.text[-QUERY_CHARACTERS:] if replies else ""
