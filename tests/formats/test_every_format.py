@@ -114,6 +114,10 @@ def test_a_message_of_another_format_is_refused(api):
                     api.read(message.raw)
 
 
+def test_ordinary_parts_carry_text(api):
+    assert all(api.carries_text(part) for message in listed_messages(api) for part in message.parts)
+
+
 def test_an_offered_tool_is_found_again(api):
     tool = api.tool(Tool("recall", "Bring a step back.", {"type": "object", "properties": {}}))
     assert api.tool_names(api.unpack(api.body([], tools=[tool]))) == {"recall"}

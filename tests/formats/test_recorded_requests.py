@@ -1,10 +1,11 @@
 """Requests that the providers accepted, and recorded runs converted to each format."""
 
+import copy
 import json
 
 import pytest
 
-from ctxfold import formats
+from ctxfold import Context, formats
 from tests.support.fake_provider import check
 from tests.support.needs import corpus
 
@@ -38,3 +39,10 @@ def test_converted_runs_are_accepted(runs):
         last_reply = max(index for index, message in enumerate(messages) if message.role == "assistant")
         for name in WIRE:
             assert check(name, formats.convert(messages[:last_reply], name)) == []
+
+
+@pytest.mark.parametrize("name", WIRE)
+def test_a_request_that_fits_comes_back_equal(name):
+    for record in corpus(f"wire/{WIRE[name]}"):
+        sent = copy.deepcopy(record["request"])
+        assert Context(budget=10**7, store=":memory:").fit_request(sent) == sent == record["request"]

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 from ctxfold.errors import CtxfoldError, FormatError
 from ctxfold.formats import blocks, markers
-from ctxfold.formats.base import Format, output_limit, tools_of
+from ctxfold.formats.base import Format
 from ctxfold.formats.signs import api_of_message, refuse_foreign
-from ctxfold.formats.values import as_object, field, object_at, plain, string_at, to_json, without
+from ctxfold.formats.values import as_object, field, object_at, string_at, to_json, without
 from ctxfold.messages import Json, Message, Part, Request, Role, Tool
 
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system"}
@@ -29,16 +29,7 @@ class Anthropic(Format):
     compaction_headers: ClassVar[Mapping[str, str]] = {"anthropic-beta": "compact-2026-01-12"}
 
     def unpack(self, body: Json) -> Request:
-        messages = self.listed(body)
-        return Request(
-            body,
-            messages,
-            str(body.get("model") or ""),
-            blocks.read_content({"system": plain(body.get("system") or None)}, "system", _read_block),
-            tools_of(body),
-            output_limit(body.get("max_tokens")),
-            bool(body.get("thread")),
-        )
+        return self._request(body, _read_block, "max_tokens")._replace(on_server=bool(body.get("thread")))
 
     def read(self, raw: Json) -> Message:
         role = blocks.role_of(raw, _ROLES, self.name)
@@ -72,7 +63,7 @@ class Anthropic(Format):
         return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
 
     def carries_text(self, part: Part) -> bool:
-        raw = part.raw or {}
+        raw = part.raw if part.kind in ("call", "result") and part.raw else {}
         if field(raw.get("caller"), "type") not in (None, "direct"):
             return False  # the result goes to a program, not to the model
         content = raw.get("content")

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from ctxfold.errors import CtxfoldError, FormatError
+from ctxfold.formats.blocks import read_content
 from ctxfold.formats.signs import TITLES
 from ctxfold.formats.values import field, plain, wrong
 from ctxfold.messages import Json, Message, Part, Request, Tool
@@ -43,6 +44,14 @@ class Format(ABC):
     @abstractmethod
     def unpack(self, body: Json) -> Request:
         """Take a body apart, in time that does not depend on the number of messages."""
+
+    def _request(self, body: Json, read_block: Callable[[Json], Part], *limit_fields: str) -> Request:
+        """`unpack` for a body with everything at its top level."""
+        messages = self.listed(body)
+        prompt = {self.system_field: plain(body.get(self.system_field) or None)}
+        system = read_content(prompt, self.system_field, read_block)
+        limit = output_limit(next(filter(None, map(body.get, limit_fields)), 0))
+        return Request(body, messages, str(body.get("model") or ""), system, tools_of(body), limit)
 
     def pack(self, request: Request, messages: list[Any]) -> Json:
         """A shallow copy of the body that holds these messages."""

@@ -7,8 +7,8 @@ from typing import Any
 
 from ctxfold.errors import FormatError
 from ctxfold.formats import blocks, markers
-from ctxfold.formats.base import Format, names_of, output_limit, tools_of
-from ctxfold.formats.values import field, object_at, objects_at, plain, string_at, to_json, without
+from ctxfold.formats.base import Format, names_of, tools_of
+from ctxfold.formats.values import field, object_at, objects_at, string_at, to_json, without
 from ctxfold.messages import Json, Message, Part, Request, Role, Tool
 
 _ROLES: dict[str, Role] = {
@@ -31,15 +31,9 @@ class Chat(Format):
     max_bytes = 512_000_000
 
     def unpack(self, body: Json) -> Request:
-        messages = self.listed(body)
-        return Request(
-            body,
-            messages,
-            str(body.get("model") or ""),
-            blocks.read_content({"system": plain(body.get("system") or None)}, "system", _read_block),
-            [*tools_of(body), *[{"type": "function", "function": old} for old in tools_of(body, "functions")]],
-            output_limit(body.get("max_completion_tokens") or body.get("max_tokens")),
-        )
+        request = self._request(body, _read_block, "max_completion_tokens", "max_tokens")
+        legacy = [{"type": "function", "function": function} for function in tools_of(body, "functions")]
+        return request._replace(tools=[*request.tools, *legacy]) if legacy else request
 
     def read(self, raw: Json) -> Message:
         role = blocks.role_of(raw, _ROLES, self.name)

@@ -7,10 +7,10 @@ from typing import Any
 
 from ctxfold.errors import FormatError
 from ctxfold.formats import blocks, markers, responses_items
-from ctxfold.formats.base import Format, output_limit, tools_of
+from ctxfold.formats.base import Format
 from ctxfold.formats.responses_items import read_block
 from ctxfold.formats.signs import api_of_message, refuse_foreign
-from ctxfold.formats.values import field, plain, without
+from ctxfold.formats.values import field, without
 from ctxfold.messages import Json, Message, Part, Request, Role, Tool
 
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
@@ -35,16 +35,7 @@ class Responses(Format):
         return super().listed(body)
 
     def unpack(self, body: Json) -> Request:
-        messages = self.listed(body)
-        return Request(
-            body,
-            messages,
-            str(body.get("model") or ""),
-            blocks.read_content({"instructions": plain(body.get("instructions") or None)}, "instructions", read_block),
-            tools_of(body),
-            output_limit(body.get("max_output_tokens")),
-            _is_on_server(body),
-        )
+        return self._request(body, read_block, "max_output_tokens")._replace(on_server=_is_on_server(body))
 
     def read(self, raw: Json) -> Message:
         if not _is_message(raw):

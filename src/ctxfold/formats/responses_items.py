@@ -71,9 +71,9 @@ def read(item: Json) -> Message:
     elif kind == "compaction" and item.get("encrypted_content"):
         part = Part("compaction", raw=item)
     elif kind == "mcp_approval_response":
-        # A refusal ends the exchange. After an approval, the mcp_call that follows does.
+        # Part of the reply, so never shrunk. A refusal ends the exchange; after an approval, the next mcp_call does.
         request_id, text = string_at(item, "approval_request_id"), to_json(without(item, *_ENVELOPE))
-        role, part = "user", Part("opaque" if item.get("approve") else "server_result", text, request_id, raw=item)
+        part = Part("opaque" if item.get("approve") else "server_result", text, request_id, raw=item)
     elif kind in _SERVER_CALLS or kind in _SERVER_OUTPUTS or kind.endswith("_call") or on_server:
         part = _read_server_item(item, kind)
     else:
@@ -161,7 +161,7 @@ def _with_output(item: Json, part: Part) -> Json:
 
 
 def carries_text(part: Part) -> bool:
-    item = part.raw or {}
+    item = part.raw if part.kind in ("call", "result") and part.raw else {}
     tool = _CLIENT_TOOLS.get(item.get("type", "")) or _BY_OUTPUT.get(item.get("type", ""))
     return (tool is None or tool.carries_text) and field(item.get("caller"), "type") != "program"
 
