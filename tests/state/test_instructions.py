@@ -130,3 +130,8 @@ def test_no_flood_pushes_out_an_early_rule_or_the_latest(seed):
 
 def test_a_rule_is_found_at_the_end_of_a_long_paste():
     assert quoted("log line\n" * 100_000 + "Never restart the server.") == ["Never restart the server."]
+
+
+def test_a_quotation_carries_the_date_that_governs_it():
+    notes = hear(said("[8 May, 2023]\nHello."), said("Never call me at work."), said("[2024年3月1日]\n不要发短信。"))
+    assert '#2 (8 May, 2023): "Never call me at work."\n- #3 (2024年3月1日): "不要发短信。"' in shown(notes)

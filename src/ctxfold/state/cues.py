@@ -32,7 +32,8 @@ _CLAUSE_ZH = r"(?:^|[\s，,；;：:、（(请你您也但都先时中里前后]|
 
 # What follows is a bare verb, and not a story ("never liked"), a remark ("always nice") or a courtesy ("don't worry").
 _ORDER = (
-    r"\**,? (?!(?:(?!embed)\w+[^e\W]ed|\w{2,}(?<!br)(?<!str)ing|\w+[^su\W]s|been|was|were|had|have(?! the| it)|seen|saw|heard"
+    r"\**,? (?!(?:(?!embed)\w+[^e\W]ed|\w{2,}(?<!br)(?<!str)ing|\w+[^su\W]s|been|was|were|had"
+    r"|have(?! the| it)|seen|saw|heard"
     r"|thought|knew|known|felt|got|made|did|done|gone|went|met|an?|the|so|too|t?here|good|great|nice|happy|glad|fun"
     r"|full|i|you|we|they|in|on|at|for|up|mind|know|think|feel|see|care|understand|really|worry|hesitate|quit|give up"
     r"|be (?:afraid|shy|silly|sorry|sad)|get me wrong|forget[,.! ]+(?!to|that|the)|let (?:anything|anyone))\b)\S"
@@ -42,7 +43,10 @@ _DUTY = (
     r" (?!(?:have (?:been|\w+ed|felt|had)|feel|say|admit|try|see|visit|love|miss|still|really"
     r"|be (?:so|really|very|such|quite|nice|great|tough|hard|fun|awesome|incredible|proud|\w+(?:ing|ful)))\b)\w"
 )
-_ORDER_ZH = r"(?![了啊啦吧呀的不紧太得滴]|客气|担心|着急|错过|介意|见怪|知道|(?:[这那][个些件]|它)\w{0,6}了|[要得]?一?[去看来听][看吃一的啊，。！])[\w `]{2}"
+_ORDER_ZH = (
+    r"(?![了啊啦吧呀的不紧太得滴]|客气|担心|着急|错过|介意|见怪|知道"
+    r"|(?:[这那][个些件]|它)\w{0,6}了|[要得]?一?[去看来听][看吃一的啊，。！])[\w `]{2}"
+)
 _RULE = r"(?:rule|restriction|constraint|instruction|requirement|ban)s?"
 
 ENGLISH = (

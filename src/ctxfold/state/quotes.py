@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from ctxfold.entries import Entry
+from ctxfold.search import date_line
 from ctxfold.state.instructions import Instruction, instructions_in
 from ctxfold.state.topics import topics
 
 MAX_QUOTES = 48
 _JUST_SAID = 4  # messages
+_DATE_REACH = 200  # messages that one date line governs
 _MAX_REVISIONS = 3  # of one rule
 
 
@@ -37,7 +40,7 @@ def with_quotes_from(quotes: tuple[Quote, ...], entry: Entry, history: Sequence[
         revised = _revised(said, entry.position, quotes)
         if said.force or revised or "retraction" in said.senses or _revises_task(said, task):
             since = next((quote.since for quote in quotes if quote.text == said.text), entry.position)
-            new = Quote(said.text, entry.ref, entry.position, said.force, since)
+            new = Quote(said.text, entry.ref, entry.position, said.force, since, _date_of(history))
             quotes = (*(_linked(old, new, revised) for old in quotes if old.text != new.text), new)
     return quotes if len(quotes) <= MAX_QUOTES else tuple(worthiest(quotes, MAX_QUOTES, lambda _: 1))
 
@@ -83,3 +86,9 @@ def _linked(old: Quote, new: Quote, revised: set[str]) -> Quote:
 def _revises_task(said: Instruction, task: Entry) -> bool:
     subject = topics(said.text)
     return any(rule.force and subject & topics(rule.text) for rule in instructions_in(task.words))
+
+
+def _date_of(history: Sequence[Entry]) -> str:
+    """The last date line that a person wrote."""
+    lines = (date_line(entry.words) for entry in islice(reversed(history), _DATE_REACH) if entry.words)
+    return next(filter(None, lines), "").strip("[]【】()# \r\n")
