@@ -9,8 +9,22 @@ ladder island theatre council journey harvest lantern railway orchard captain li
 opened followed repaired painted crossed counted visited quiet narrow early golden distant heavy northern ancient
 """
 WORDS = _WORDS.split()
-HAN = "的一是在有人这中大为上个国我以要他时来用们生到作地于出就分对成会可主发年动同工也能下过子说产种面而方后多定行学法所民得经"
-ODDITIES = ["\ud800", "\0", "<|endoftext|>", "\r\n", "\r", "\n\n\n", " " * 300, "İß", "😀", "\\", '"', "[…]", "\x1b[31m"]
+HAN = "的一是在有人这中大为上个国我以要他时来用们生到作地于出就分对成会可主发年动同工也能下过子说产种面而方学"
+ODDITIES = [
+    "\ud800",
+    "\0",
+    "<|endoftext|>",
+    "\r\n",
+    "\r",
+    "\n\n\n",
+    " " * 300,
+    "İß",
+    "😀",
+    "\\",
+    '"',
+    "[…]",
+    "\x1b[31m",
+]
 ODDITIES += ["\u2028", "\ufeff", "\ufdd1", "{", "]", "<div>", "<pre>", "</a>", "@@ -1 +1 @@\n", "NaN", "1e999", "。"]
 
 

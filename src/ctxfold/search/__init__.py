@@ -2,7 +2,7 @@
 
 from ctxfold.search.embedders import Embedder, LocalEmbedder
 from ctxfold.search.history import HistoryIndex, Hit
-from ctxfold.search.passages import sentences
+from ctxfold.search.passages import date_line, sentences
 from ctxfold.search.words import terms
 
-__all__ = ["Embedder", "HistoryIndex", "Hit", "LocalEmbedder", "sentences", "terms"]
+__all__ = ["Embedder", "HistoryIndex", "Hit", "LocalEmbedder", "date_line", "sentences", "terms"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import threading
 from array import array
 from bisect import bisect_left
@@ -13,7 +12,7 @@ from ctxfold.entries import Entry
 from ctxfold.messages import Part
 from ctxfold.search.embedders import Embedder
 from ctxfold.search.keywords import KeywordIndex, Scores, best_first
-from ctxfold.search.passages import cut_passages
+from ctxfold.search.passages import cut_passages, date_line
 from ctxfold.search.relevance import QUERY_LENGTH
 from ctxfold.search.vectors import BATCH, VectorIndex, embed, fuse
 from ctxfold.search.words import is_identifier, terms
@@ -23,17 +22,6 @@ RECALL_TOOL = "ctxfold_recall"
 PARALLEL_CALLS = 200  # how far back a result's call is looked for
 
 OTHER, SPEECH, DATE_LINE = range(3)  # what a passage is
-
-_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
-_DATE = re.compile(
-    rf"\d{{4}}[-/.]\d\d?[-/.]\d|\d[-/.]\d\d?[-/.]\d{{4}}|\d ?月 ?\d|\b{_MONTH}\.? \d|\d(?:st|nd|rd|th)? {_MONTH}\b"
-)
-# A turn may open with a stamp in brackets, or with a line of its own that is set out as a heading.
-_HEADING = re.compile(
-    r"[\[(【][^\])】\n]{4,80}[\])】]\s?"
-    r"|(?:#+ |---|===|(?:date|time|today|日期|时间) ?[:：]|today is |\d{4}[-/年]).{4,60}(?:\n|$)",
-    re.IGNORECASE,
-)
 
 
 class Catalog:
@@ -119,9 +107,9 @@ def _passages(history: Sequence[Entry], position: int) -> Iterator[tuple[int, st
     rest = [part for part in message.parts if not _is_recall(part, history, position)]
     if message.role == "assistant" or speech.strip() == message.text.strip():
         rest = [part for part in rest if part.kind != "text"]
-    if (heading := _HEADING.match(speech)) and _DATE.search(heading[0]):
-        yield DATE_LINE, heading[0]
-        speech = speech[heading.end() :]
+    if dated := date_line(speech):
+        yield DATE_LINE, dated
+        speech = speech[len(dated) :]
     for kind, text in ((SPEECH, speech), (OTHER, message.with_parts(rest).full_text)):
         yield from ((kind, passage) for passage in cut_passages(text, PASSAGE) if passage.strip())
 

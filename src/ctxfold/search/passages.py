@@ -12,7 +12,22 @@ _SENTENCE_END = re.compile(
     )(?:\s*\n|(?<!\n)\s*+|))""",
     re.VERBOSE,
 )
-_BREAKS = ("\n", "。", ". ", "；", "; ", "，", ", ", " ", ",")
+_BREAKS = ("\n", "。", "},", ". ", "；", "; ", "，", ", ", " ", ",")
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+_DATE = re.compile(
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d|\d[-/.]\d\d?[-/.]\d{{4}}|\d ?月 ?\d|\b{_MONTH}\.? \d|\d(?:st|nd|rd|th)? {_MONTH}\b"
+)
+# A turn may open with a stamp in brackets, or with a line of its own that is set out as a heading.
+_HEADING = re.compile(
+    r"[\[(【][^\])】\n]{4,80}[\])】]\s?"
+    r"|(?:#+ |---|===|(?:date|time|today|日期|时间) ?[:：]|today is |\d{4}[-/年]).{4,60}(?:\n|$)",
+    re.IGNORECASE,
+)
+
+
+def date_line(speech: str) -> str:
+    """The heading that dates a turn and those after it, with its line break; "" if the turn opens with none."""
+    return heading[0] if (heading := _HEADING.match(speech)) and _DATE.search(heading[0]) else ""
 
 
 def sentences(text: str) -> list[str]:

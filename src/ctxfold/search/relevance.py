@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,7 +24,7 @@ def relevance(texts: Sequence[str], query: str, embedder: Embedder | None = None
     query = query[:QUERY_LENGTH]
     scores = np.zeros(len(texts))
     if wanted := list(dict.fromkeys(terms(query))):
-        numbers = _screen(texts, wanted) if sum(map(len, texts)) > READ_WHOLE else range(len(texts))
+        numbers = _screen(texts, _probes(query, wanted)) if sum(map(len, texts)) > READ_WHOLE else range(len(texts))
         scores[numbers] = KeywordIndex([texts[n] for n in numbers], only=wanted).scores(wanted, among=len(texts))
     if embedder and query.strip():
         chosen = np.argsort(-scores, kind="stable")[:EMBEDDED]
@@ -34,13 +35,17 @@ def relevance(texts: Sequence[str], query: str, embedder: Embedder | None = None
     return scaled(scores)
 
 
-def _screen(texts: Sequence[str], wanted: Sequence[str]) -> Sequence[int]:
-    """The texts that hold the rarest of these terms. A substring search is a hundred times quicker than `terms`."""
+def _probes(query: str, wanted: Sequence[str]) -> list[str]:
+    """Substrings that stand for the terms. A stem can end otherwise than its word, and has lost its accents."""
+    stems = [term[:-1] if len(term) > 3 and term[-1] in "ie" else term for term in wanted]
+    accented = [word for word in re.findall(r"\w+", query.lower()) if not word.isascii()]
+    return sorted(dict.fromkeys(stems + accented), key=lambda probe: len(probe) == 1)[:PROBES]
+
+
+def _screen(texts: Sequence[str], probes: Sequence[str]) -> Sequence[int]:
+    """The texts that hold the rarest probes. A substring search is far quicker than `terms`."""
     lowered = list(map(str.lower, texts))
     whole = "\n".join(lowered)
-    # A stem can end otherwise than its word: "studi" for "study".
-    probes = [term.removesuffix("i") if len(term) > 3 else term for term in wanted]
-    probes = sorted(probes, key=lambda probe: len(probe) == 1)[:PROBES]
     limit = int(len(texts) * max(SCREENED_SHARE, READ_WHOLE / len(whole))) + 1
     passed: set[int] = set()
     for uses, probe in sorted((whole.count(probe), probe) for probe in probes):

@@ -23,7 +23,7 @@ _NUMBERED = re.compile(_NUMBER)
 _INDENT = re.compile(rf"(?:{_NUMBER})?([ \t]*)")
 _DEFINITION = re.compile(
     rf"(?:{_NUMBER})?+[ \t]*+(?:(?:export|default|pub(?:\(\w+\))?|async|abstract|final|unsafe) )*+(?:"
-    r"(?:def|class|function|func|fn|interface|struct|enum|trait|impl|type|module|namespace|fun)\b[ <*(]\S"
+    r"(?:def|sub|class|function|func|fn|interface|struct|enum|trait|impl|type|module|namespace|fun)\b[ <*(]\S"
     r"|(?:public|private|protected|static) [^=;(]*+\("
     r"|const \w+ = (?:async )?\("
     r"|(?!(?:if|else|for|while|switch|catch|return|do)\b)\w[\w:<>*&, \[\]]*+\([^;{]*+(?<=[ )])\{\s*$"
@@ -31,13 +31,14 @@ _DEFINITION = re.compile(
 )
 _STATEMENT = re.compile(
     rf"(?:{_NUMBER})?+\s*+(?:(?:import|from|return|if|elif|else|for|while|try|except|raise|const|let|var|use)\b"
-    r"(?:.*[:;{(=]|(?: \S+){1,3}$)|#include|//|/\*|@\w|[\w.\[\]]+ [-+:]?= |[\w.]+\(|[)}\]]|.*[;{]\s*$)"
+    r"(?:.*[:;{(=]|(?: \S+){1,3}$)"
+    r"|# ?(?:include|define|if|endif)|//|/\*|@\w|[\w.\[\]]+ [-+:]?= |[\w.]+\(|[)}\]]|.*[;{]\s*$)"
 )
 
 
 def shrink_code(text: str, sample: Sequence[str], job: Job) -> str | None:
     definitions = share(sample, _DEFINITION)
-    if not definitions or definitions + share(sample, _STATEMENT) < 0.3:
+    if definitions + share(sample, _STATEMENT) < (0.2 if definitions else 0.5):
         return None
     lines = cut_lines(text, job)
     heads = marked(lines, _DEFINITION)

@@ -35,7 +35,7 @@ def cut_lines(text: str, job: Job) -> list[str]:
 
 def bounded(pieces: list[str], job: Job) -> list[str]:
     """The pieces, with any that is too long for the budget cut up."""
-    size = job.piece_size // 4
+    size = job.piece_size // 6
     if max(map(len, pieces), default=0) <= size:
         return pieces
     parts = []

@@ -36,4 +36,4 @@ class Job(NamedTuple):
     @property
     def piece_size(self) -> int:
         """Bytes in the longest piece worth offering whole."""
-        return min(max(2 * self.budget, 48), 900)
+        return min(max(3 * self.budget, 96), 900)

@@ -14,7 +14,7 @@ from ctxfold.shrink.prose import shrink_prose
 from ctxfold.shrink.wrappers import shrink_wrapped
 
 SAMPLES = 8
-SAMPLE_LENGTH = 1_000
+SAMPLE_LENGTH = 600
 
 _BY_SYNTAX = (shrink_data, shrink_page, shrink_wrapped)
 _BY_LOOK = (shrink_diff, shrink_hits, shrink_code, shrink_log, shrink_prose)

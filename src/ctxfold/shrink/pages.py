@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -33,8 +34,19 @@ _AROUND = "nav, aside, footer, figcaption, dialog, [hidden], [role=navigation], 
 )
 _BLOCKS = "p, div, br, li, tr, dt, dd, pre, blockquote, section, article, main, header, table, h1, h2, h3, h4, h5, h6"
 # Stand-ins for structure while the text is taken out. Unicode keeps these characters for such use.
-_BREAK, _LINK, _END_LINK, _SPACE = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"
-_LINKED = re.compile(f"{_LINK}[^{_END_LINK}]*|^[^{_LINK}]*{_END_LINK}")
+_BREAK, _SPACE, _LINK, _END_LINK, _ASIDE, _END_ASIDE = map(chr, range(0xFDD0, 0xFDD6))
+_STAND_INS = (
+    (_AROUND, _BREAK + _ASIDE + _BREAK, _BREAK + _END_ASIDE + _BREAK),
+    (_BLOCKS, _BREAK, _BREAK),
+    ("a[href]", _LINK, _END_LINK),
+    ("td, th", "", " | "),
+)
+
+
+class _Line(NamedTuple):
+    text: str
+    worth: int  # how much it speaks for being main text: words do, links and labels do not
+    is_aside: bool
 
 
 def shrink_page(text: str, job: Job) -> str | None:
@@ -43,19 +55,14 @@ def shrink_page(text: str, job: Job) -> str | None:
     page = LexborHTMLParser(text.encode(errors="replace").decode())
     title = page.css_first("head > title")
     page.strip_tags(_UNSEEN)
-    if page.body is None:
+    lines = list(_lines(page.body)) if page.body else []
+    if sum(len(line.text) for line in lines) < MIN_TEXT:
         return None
-    lines = _lines(page.body)
-    if sum(len(line) for line, _ in lines) < MIN_TEXT:
-        return None
-    main = _best_stretch([worth for _, worth in lines])
-    heading = f"{' '.join(title.text().split())}\n" if title else ""
-    sections = (lines[: main.start], lines[main], lines[main.stop :])
-    top, before, inside, after = (
-        cut_prose(part, job) for part in (heading, *("".join(line for line, _ in part) for part in sections))
-    )
-    pieces = [*top, *before, *inside, *after]
-    start = len(top) + len(before)
+    main = _main_text(lines)
+    sections = ("".join(line.text for line in part) for part in (lines[: main.start], lines[main], lines[main.stop :]))
+    before, inside, after = (cut_prose(section, job) for section in sections)
+    top = cut_prose(" ".join(title.text().split()) + "\n", job) if title else []
+    pieces, start = [*top, *before, *inside, *after], len(top) + len(before)
     reading = singly(chain(range(len(top)), range(start, start + len(inside))))
     matches = singly(ranked(sentence_scores(pieces, job), GOOD_MATCH))
     return excerpt(pieces, blend(pieces, (0.8, matches), (0.2, reading)), job, mark=None)
@@ -67,41 +74,47 @@ def _depth(text: str) -> int:
     return max(accumulate(-1 if slash else 1 for slash in _NESTING.findall(text)), default=0)
 
 
-def _lines(body: LexborNode) -> list[tuple[str, int]]:
-    """Each block's text, and how much it speaks for being main text: words do, links and labels do not."""
-    length = len(body.text())
-    for node in body.css(_AROUND):
-        if len(node.text()) < length / 2:  # a wrapper of the whole page may have any class
-            node.insert_before(f"{_BREAK}{_LINK}")
-            node.insert_after(f"{_END_LINK}{_BREAK}")
-    for node in body.css("pre"):
+def _lines(body: LexborNode) -> Iterator[_Line]:
+    asides, in_link = 0, False
+    for block in filter(str.strip, _flattened(body).split(_BREAK)):
+        if block in (_ASIDE, _END_ASIDE):
+            asides += 1 if block == _ASIDE else -1
+            continue
+        runs = (_LINK * in_link + block).split(_END_LINK)
+        in_link = _LINK in runs[-1]
+        if text := "".join(runs).replace(_LINK, "").strip(" |").replace(_SPACE, " "):
+            plain = sum(len(run.partition(_LINK)[0].encode()) for run in runs)
+            linked = len(text.encode()) - plain
+            yield _Line(f"{text}\n", plain - LINE_COST - min(linked, plain + 50) // 2, asides > 0)
+
+
+def _flattened(body: LexborNode) -> str:
+    for node in reversed(body.css("pre")):
         node.replace_with(_BREAK + node.text().replace("\n", _BREAK).replace(" ", _SPACE) + _BREAK)
-    for selector, opening, closing in ((_BLOCKS, _BREAK, _BREAK), ("a[href]", _LINK, _END_LINK), ("td, th", "", " | ")):
+    for selector, opening, closing in _STAND_INS:
         for node in body.css(selector):
-            node.insert_before(opening)
-            node.insert_after(closing)
-    lines, depth = [], 0
-    for block in " ".join(body.text().split()).split(_BREAK):
-        plain = 0
-        words = []
-        for part in re.split(f"([{_LINK}{_END_LINK}])", block):
-            if part in (_LINK, _END_LINK):
-                depth += 1 if part == _LINK else -1
-            else:
-                words.append(part)
-                plain += 0 if depth > 0 else len(part.encode())
-        if line := "".join(words).strip(" |").replace(_SPACE, " "):
-            lines.append((f"{line}\n", plain - LINE_COST - min(len(line.encode()) - plain, plain + 50) // 2))
-    return lines
+            if node.tag != "body":
+                node.insert_before(opening)
+                node.insert_after(closing)
+    return " ".join(body.text().split())
 
 
-def _best_stretch(worths: Sequence[int]) -> slice:
-    """The run of lines with the highest total; all of them, if the page has no running text to speak of."""
-    best, stretch, total, start = MIN_TEXT, slice(0, len(worths)), 0, 0
+def _main_text(lines: Sequence[_Line]) -> slice:
+    strict, inner = _best_stretch(min(line.worth, -LINE_COST) if line.is_aside else line.worth for line in lines)
+    loose, outer = _best_stretch(line.worth for line in lines)
+    if loose < MIN_TEXT:
+        return slice(0, len(lines))  # a page of links or of figures
+    # A class can mislead: the article itself may be inside "layout-with-sidebar".
+    return inner if strict * 4 > loose else outer
+
+
+def _best_stretch(worths: Iterable[int]) -> tuple[int, slice]:
+    """The run with the highest total, and that total."""
+    best, total, start = (0, slice(0, 0)), 0, 0
     for number, worth in enumerate(worths):
         if total <= 0:
             total, start = 0, number
         total += worth
-        if total > best:
-            best, stretch = total, slice(start, number + 1)
-    return stretch
+        if total > best[0]:
+            best = total, slice(start, number + 1)
+    return best

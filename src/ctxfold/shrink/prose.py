@@ -25,7 +25,8 @@ _FULL_STOP = re.compile(r"[.!?](?<=[^\W\d].)(?:\s|$)|[。！？]")
 def shrink_prose(text: str, sample: Sequence[str], job: Job) -> str | None:
     sampled = "\n".join(sample)
     letters = sum(map(str.isalpha, sampled))
-    if letters < 0.55 * len(sampled) or len(_FULL_STOP.findall(sampled)) * 600 < len(sampled):
+    stops = len(_FULL_STOP.findall(sampled))
+    if letters < 0.55 * len(sampled) or stops * 600 < len(sampled) or sampled.count('":') > stops:
         return None
     pieces = cut_prose(text, job)
     return excerpt(pieces, chain(singly(ranked(sentence_scores(pieces, job))), overview(pieces)), job, mark=None)

@@ -15,7 +15,8 @@ _SIGNS = (
     (
         GRAVE,
         r"\bCRITICAL\b|致命"
-        r"|(?i:(?<![\w-])(?:fatal(?: error)?|panic):|level\W{1,4}critical|segmentation fault|out of memory|panicked at)",
+        r"|(?i:(?<![\w-])(?:fatal(?: error)?|panic):"
+        r"|level\W{1,4}critical|segmentation fault|out of memory|panicked at)",
     ),
     (
         ERROR,

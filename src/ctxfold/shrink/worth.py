@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ from ctxfold.shrink.trees import Tree
 from ctxfold.shrink.trouble import MENTION, severities
 
 DEPTH_DECAY = 0.85  # for each level
-NAME, CONSTANT, EMPTY = 3.0, 0.4, 0.2  # a field's worth, where a plain one has 1
-FIRST_RECORD = 2.5  # it shows what the others look like
+NAME, CONSTANT, EMPTY = 3.0, 0.4, 0.3  # a field's worth, where a plain one has 1
+FIRST_RECORD = 4.0  # it shows what the others look like
 ERROR, MATCH, OUTLIER = 12.0, 12.0, 6.0  # added to the worth of the record that holds one
 SUMMARY = 10.0  # and to the fields outside any record, such as a total, if they are few
 WIDE = 200  # keys, beyond which an object is a collection and not a record
@@ -28,64 +29,62 @@ _NAME_KEY = re.compile(
     r"(?:^|[_ .-])(?i:id|uuid|key|name|title|path|file|number|symbol|sku|code)$|[a-z](?:Id|ID|Name)$"
 )
 _ERROR_KEY = re.compile(r"(?i:^(?:is_?)?(?:errors?|exception|failure|fault)(?:_?(?:message|msg|code))?$)")
-_NOTHING: tuple[Any, ...] = (None, False, "", b"0", [], {})
+_NOTHING = (None, False, "", b"0")
 
 
 class Worth:
+    """`scores` is above zero for every leaf, and `matches` says how well each node matches the query."""
+
     def __init__(self, tree: Tree, job: Job) -> None:
         self._tree = tree
-        size = len(tree.values)
+        self._plain = [value if type(value) not in (dict, list) else "" for value in tree.values]
         place, self._records, columns = _lay_out(tree)
-        self._field, errors, outliers = np.zeros(size), np.zeros(size), np.zeros(size)
+        self._fields, outliers = np.zeros(len(place)), np.zeros(len(place))
         for key, numbers in columns.items():
-            values = [tree.values[number] for number in numbers]
-            self._rate_column(key, np.array(numbers), values, errors, outliers)
-        self.matches, troubled = self._read(job)
-        errors = np.maximum(errors, troubled)
-        # The more records stand out in one way, the less each does; the first of them still does.
-        own = MATCH * self.matches + ERROR * _waning(errors) + OUTLIER * _waning(outliers)
-        around = np.zeros(size)
-        np.maximum.at(around, self._records, own)
-        around[0] = SUMMARY / (1 + np.count_nonzero(self._records == 0) / 20)
-        outer = self._records[np.array(tree.parents)[self._records]]
-        lift = around[self._records] + 0.3 * around[outer]
-        self.scores = np.where(self._field > 0, self._field * (place + 0.4 * lift) + own, 0)
+            values = [self._plain[number] for number in numbers]
+            self._fields[numbers] = rate = _rate(key, values)
+            if rate == CONSTANT:
+                self._fields[numbers[0]] = 1  # it is news the first time
+            if len(values) >= COLUMN:
+                outliers[numbers] = _unusual(values)
+        self.matches = self._matches(job)
+        own = MATCH * self.matches + ERROR * _waning(self._errors(columns)) + OUTLIER * _waning(outliers)
+        self.scores = np.where(self._fields > 0, own + self._fields * (place + 0.4 * self._lift(own)), 0)
 
     def label(self, number: int) -> list[int]:
         """The field that says which record this is, if it is one."""
         fields = self._tree.children.get(number, range(0))[:WIDE] if self._records[number] == number else ()
-        return next(([field] for field in fields if self._field[field] > 1), []) if number else []
+        return next(([field] for field in fields if self._fields[field] > 1), []) if number else []
 
-    def _rate_column(self, key: str, numbers: Numbers, values: list[Any], errors: Scores, outliers: Scores) -> None:
-        """Rate the values that go by one key. They mostly rate alike, so that records keep the same fields."""
-        tally = Counter(value for value in values if not isinstance(value, dict | list))
-        filled = sum(times for value, times in tally.items() if value not in (None, ""))
-        length = sum(min(len(value), SHORT) for value in values[:20] if isinstance(value, str)) / len(values[:20])
-        is_constant = len(values) > 2 and len(tally) == 1
-        rate = EMPTY if not filled else CONSTANT if is_constant else NAME if _NAME_KEY.search(key[-40:]) else 1.0
-        self._field[numbers] = rate / (1 + length / 200)
-        if _ERROR_KEY.match(key):
-            errors[numbers] = [value not in _NOTHING for value in values]
-        if len(values) >= COLUMN and len(tally) > 1:
-            outliers[numbers] = _unusual(values, tally)
+    def _lift(self, own: Scores) -> Scores:
+        """What each node gains from the best value in its record, and in the record around that."""
+        best = np.zeros(len(own))
+        np.maximum.at(best, self._records, own)
+        best[0] = 0
+        lift: Scores = best[self._records] + 0.3 * best[self._records[np.array(self._tree.parents)[self._records]]]
+        outside = self._records == 0
+        lift[outside] = SUMMARY / (1 + outside.sum() / 20)
+        return lift
 
-    def _read(self, job: Job) -> tuple[Scores, Scores]:
-        """For each node: how well its value or key matches the query, and whether it tells of an error."""
+    def _matches(self, job: Job) -> Scores:
+        """A node matches by its value, its key or its parent's key; the less, the more nodes do so alike."""
         keys = self._tree.keys
-        values = [value if isinstance(value, str | bytes) else "" for value in self._tree.values]
-        tally = Counter(values)
-        distinct = list(dict.fromkeys([*tally, *filter(None, keys)]))
-        texts = [value.decode() if isinstance(value, bytes) else value for value in distinct]
-        scores = relevance(texts, job.query, job.embedder) ** 2
-        found = {distinct[number]: scores[number] for number in np.flatnonzero(scores).tolist()}
-        matches = np.zeros(len(values))
-        if found:
-            by_value = {value: score / tally[value] ** 0.25 for value, score in found.items() if value in tally}
-            matches += [by_value.get(value, 0) for value in values]
-            self._field *= 1 + 2 * np.array([found.get(key or "", 0) for key in keys])
-        labels = [value for value in tally if isinstance(value, str) and len(value) <= 2 * SHORT]
+        tally = Counter(self._plain + keys)
+        distinct = [value for value in tally if isinstance(value, str | bytes)]
+        scores = relevance([v.decode() if isinstance(v, bytes) else v for v in distinct], job.query, job.embedder) ** 2
+        found = {distinct[n]: scores[n] / tally[distinct[n]] ** 0.25 for n in np.flatnonzero(scores).tolist()}
+        if not found:
+            return np.zeros(len(keys))
+        by_value, by_key = (np.fromiter(map(found.get, part, repeat(0)), float) for part in (self._plain, keys))
+        return scaled(by_value + by_key + 0.5 * by_key[self._tree.parents])
+
+    def _errors(self, columns: Mapping[str, Sequence[int]]) -> Scores:
+        labels = [value for value in dict.fromkeys(self._plain) if isinstance(value, str) and len(value) <= 2 * SHORT]
         bad = {labels[number] for number, severity in severities(labels).items() if severity >= MENTION}
-        return scaled(matches), np.array([value in bad for value in values], float)
+        errors = np.fromiter(map(bad.__contains__, self._plain), float)
+        for key in filter(_ERROR_KEY.match, columns):
+            errors[columns[key]] = [self._plain[number] not in _NOTHING for number in columns[key]]
+        return errors
 
 
 def _lay_out(tree: Tree) -> tuple[Scores, Numbers, dict[str, list[int]]]:
@@ -109,18 +108,30 @@ def _lay_out(tree: Tree) -> tuple[Scores, Numbers, dict[str, list[int]]]:
     return np.array(place), np.array(records), columns
 
 
-def _unusual(values: Sequence[Any], tally: Counter[Any]) -> Any:
+def _rate(key: str, values: Sequence[Any]) -> float:
+    """The worth of all the values that go by one key, so that records keep the same fields."""
+    if all(value in _NOTHING for value in values):
+        return EMPTY
+    if len(values) >= COLUMN and values.count(values[0]) == len(values):
+        return CONSTANT
+    length = min(len(values[0]), SHORT) if isinstance(values[0], str) else 0
+    return (NAME if _NAME_KEY.search(key[-40:]) else 1.0) / (1 + length / 200)
+
+
+def _unusual(values: Sequence[Any]) -> Any:
     """Which values are rare where a few are the rule, or are numbers far from all the others."""
-    if sum(times for _, times in tally.most_common(3)) >= 0.9 * len(values) and len(tally) <= len(values) / 3:
-        rare = {value for value, times in tally.items() if times <= max(1, len(values) / 20)}
-        return [not isinstance(value, dict | list) and value in rare for value in values]
-    if sum(times for value, times in tally.items() if isinstance(value, bytes)) < 0.8 * len(values):
+    tally = Counter(values)
+    if len(tally) <= len(values) / 3 and sum(times for _, times in tally.most_common(3)) >= 0.9 * len(values):
+        return [tally[value] <= max(1, len(values) / 20) for value in values]
+    if list(map(type, values)).count(bytes) < 0.8 * len(values):
         return 0
-    numbers = np.clip([float(value) if isinstance(value, bytes) else np.nan for value in values], -1e150, 1e150)
-    low, high = np.nanpercentile(numbers, [10, 90])
-    return (numbers < low - 2 * (high - low)) | (numbers > high + 2 * (high - low))
+    numbers = np.clip([float(value) if type(value) is bytes else np.nan for value in values], -1e150, 1e150)
+    ordered = np.sort(numbers[~np.isnan(numbers)])
+    low, high = ordered[len(ordered) // 10 + 1], ordered[-len(ordered) // 10 - 1]
+    return (numbers < low - 3 * (high - low)) | (numbers > high + 3 * (high - low))
 
 
 def _waning(flags: Scores) -> Scores:
+    """The more values stand out in one way, the less each does; the first of them still does."""
     waning: Scores = flags / (1 + np.cumsum(flags) / 20)
     return waning

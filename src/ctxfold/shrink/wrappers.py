@@ -4,44 +4,48 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 
 from ctxfold.shrink.job import Job
 
 WRAPPER = 1_000  # characters on each side of the payload, at most
-ATTEMPTS = 6
 PAYLOAD_SHARE = 0.7
 
-_OPENING = re.compile(r"""\{\s*"|\[\s*[{\["]|(?<=[=:(\[ ])['"]""")
-_QUOTED = {quote: re.compile(rf"{quote}((?:[^{quote}\\\n]++|\\.)*+){quote}") for quote in "'\""}
-_ESCAPE = re.compile(r"""\\([\\'"nrt])""")
-_ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+
+_JSON = re.compile(r"""\{\s*"|\[\s*[{\["]""")
+_QUOTE = re.compile(r"""(?<=[=:(\[ ])["']""")
+# A string may lack its closing quote, since tools cut their output short.
+_QUOTED = re.compile(r"""(?:"((?:[^"\\\n]++|\\.?)*+)(?:"|$)|'((?:[^'\\\n]++|\\.?)*+)(?:'|$))""")
+_ESCAPES = {"\\n": "\n", "\\r": "\r", "\\t": "\t", '\\"': '"', "\\'": "'"}
 
 
 def shrink_wrapped(text: str, job: Job) -> str | None:
-    position = 0
-    for _ in range(ATTEMPTS):
-        if not (opening := _OPENING.search(text, position, WRAPPER)):
-            break
-        start = opening.start()
-        payload, position = _read(text, start)
-        before, after = text[:start], text[position:]
-        if payload and position - start >= PAYLOAD_SHARE * len(text) and len(after) <= WRAPPER and (before or after):
-            before, after = job.shrink(before, job.budget // 5), job.shrink(after, job.budget // 5)
+    for start, end, payload in _payloads(text):
+        if end - start >= PAYLOAD_SHARE * len(text) and len(text) - end <= WRAPPER and len(payload) < len(text):
+            before, after = (job.shrink(side, job.budget // 5) for side in (text[:start], text[end:]))
             room = job.budget - job.count(before) - job.count(after) - 2
             short = before + job.shrink(payload, room) + after
             return short if room > 0 and job.fits(short) else None
     return None
 
 
-def _read(text: str, start: int) -> tuple[str, int]:
-    """What starts here, free of one layer of escapes, and where it ends."""
-    if text[start] in _QUOTED:
-        quoted = _QUOTED[text[start]].match(text, start)
-        if not quoted or "\\" not in quoted[1]:
-            return "", quoted.end() if quoted else start + 1
-        return _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], escape[1]), quoted[1]), quoted.end()
-    try:
-        _, end = json.JSONDecoder().raw_decode(text, start)
-    except (ValueError, RecursionError):
-        return "", WRAPPER  # what lies inside broken JSON is no payload
-    return text[start:end], end
+def _payloads(text: str) -> Iterator[tuple[int, int, str]]:
+    """Where each candidate starts and ends, and its text, free of one layer of escapes."""
+    if opening := _JSON.search(text, 0, WRAPPER):
+        with suppress(ValueError, RecursionError):
+            _, end = json.JSONDecoder().raw_decode(text, opening.start())
+            yield opening.start(), end, text[opening.start() : end]
+    position = 0
+    while opening := _QUOTE.search(text, position, WRAPPER):
+        quoted = _QUOTED.match(text, opening.start())
+        position = quoted.end() if quoted else text.find("\n", opening.end()) + 1
+        if quoted and ('\\"' in (inner := quoted[1] or quoted[2] or "") or "\\n" in inner):
+            yield quoted.start() + 1, quoted.start() + 1 + len(inner), _unescaped(inner)
+
+
+def _unescaped(text: str) -> str:
+    parts = text.split("\\\\")
+    for escape, character in _ESCAPES.items():
+        parts = [part.replace(escape, character) for part in parts]
+    return "\\".join(parts)
