@@ -135,7 +135,15 @@ def test_odd_characters_are_ordinary_text():
 
 
 @pytest.mark.parametrize(
-    "options", [{"timeout": 0}, {"timeout": "5"}, {"window": 10}, {"max_calls": -1}, {"guideline": "absent.txt"}]
+    "options",
+    [
+        {"timeout": 0},
+        {"timeout": "5"},
+        {"window": 10},
+        {"verify": "no"},
+        {"max_calls": -1},
+        {"guideline": "absent.txt"},
+    ],
 )
 def test_a_bad_setting_is_refused_at_once(options):
     with pytest.raises(CtxfoldError, match=next(iter(options))):

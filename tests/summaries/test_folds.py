@@ -31,10 +31,14 @@ def test_a_rebuild_brings_back_what_the_updates_forgot():
 
 
 def test_a_failed_rebuild_keeps_the_summary_that_it_was_to_replace():
-    model, run = Recorded(), Run()
-    before = run.checks(*range(20)).fold(summaries := Summaries(model, rebuild_every=1, window=2000))
+    summaries, run = Summaries(faithful, rebuild_every=2, window=2000), Run()
+    run.checks(*range(18)).fold(summaries)
+    before = run.checks(18, 19).fold(summaries)
     summaries.model = Recorded(faithful, OSError("down"))
     assert run.checks(*"ab").fold(summaries).text == before.text
+    summaries.model = model = Recorded()
+    assert "batch_c" in run.checks("c").fold(summaries).text
+    assert len(model.prompts) == 1
 
 
 def test_a_long_conversation_is_told_in_chapters_so_that_a_fold_costs_the_same_at_any_age():
@@ -42,6 +46,7 @@ def test_a_long_conversation_is_told_in_chapters_so_that_a_fold_costs_the_same_a
     logs = [run.checks(*range(start, start + 10)).fold(summaries, room=2000) for start in range(0, 300, 10)]
     assert max(log.report.calls for log in logs[15:]) <= max(log.report.calls for log in logs[:15])
     assert logs[-1].text.count("model-written") > 2 and logs[-1].report.covers == "#1-#600"
+    assert logs[-1].text.count("Pending:") == 1
 
 
 def test_older_subtasks_shrink_to_key_facts_and_then_give_way():

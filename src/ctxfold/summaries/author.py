@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
-from ctxfold.entries import Entry
+from ctxfold.entries import Entry, tokens_of
 from ctxfold.shrink import shrink_with
 from ctxfold.summaries import checks, prompts, quotes, source
 from ctxfold.summaries.calls import Caller
-from ctxfold.summaries.digest import Chapter, spans_of
+from ctxfold.summaries.digest import STILL_OPEN, Chapter, spans_of
 from ctxfold.summaries.report import Exchange, Failed, Rejected, Target
 from ctxfold.summaries.summary import Summary, render, without_thoughts
 
@@ -59,7 +59,7 @@ class Author:
             groups.setdefault(entry.subtask, []).append(entry)
         # The subtask worked on last goes first, in case the calls run out.
         for entries in sorted(groups.values(), key=lambda entries: -entries[-1].position):
-            if sum(entry.tokens for entry in entries) >= SMALLEST_SOURCE:
+            if tokens_of(entries) >= SMALLEST_SOURCE:
                 yield from self._extend_subtask(book, entries, history, room // min(len(groups), 2))
 
     def _extend_subtask(
@@ -69,11 +69,13 @@ class Author:
         old = next((chapter for chapter in reversed(book) if chapter.subtask == subtask), None)
         told = [history[position] for position in old.positions] if old else []
         summary, updates = (old.summary, old.updates + 1) if old else ({}, 0)
-        if sum(entry.tokens for entry in told) >= CHAPTER_WINDOWS * self.window:
-            # What was still open carries over to the next chapter.
-            summary = {label: summary[label] for label in ("Goal", "Pending", "Open questions") if label in summary}
-            old, told, updates = None, [], 0
-        elif old and updates >= self.settings.rebuild_every:
+        if old and tokens_of(told) >= CHAPTER_WINDOWS * self.window:
+            summary, old, told, updates = old.only(STILL_OPEN).summary, None, [], 0
+        elif old and updates >= self.settings.rebuild_every and self._can_read(told):
+            # If this rebuild fails, the next fold goes back to updating.
+            book[book.index(old)] = old._replace(updates=0)
+            old = old._replace(updates=0)
+            yield tuple(book)
             entries, told = sorted([*told, *entries], key=lambda entry: entry.position), []
             summary, updates = {}, 0
         turns = [entry for entry in history[: entries[-1].position + 1] if entry.words]
@@ -82,9 +84,12 @@ class Author:
             chapter = Chapter(subtask, spans_of(entry.position for entry in told), written, updates)
             if old and not set(old.positions) <= set(chapter.positions):
                 continue  # a rebuild replaces the old summary only once it has caught up
-            book[:] = sorted([*(other for other in book if other is not old), chapter], key=lambda other: other.last)
+            book[:] = sorted([*(other for other in book if other != old), chapter], key=lambda other: other.last)
             old = chapter
             yield tuple(book)
+
+    def _can_read(self, entries: Sequence[Entry]) -> bool:
+        return tokens_of(entries) <= (self.settings.max_calls - self.caller.calls) * self.window // 2
 
     def _read_through(
         self, summary: Summary, entries: Sequence[Entry], turns: Sequence[Entry], room: int

@@ -53,7 +53,7 @@ def read_result(reply: str, prompt: str, max_tokens: int, count: Callable[[str],
 def values(text: str) -> Iterator[str]:
     """The numbers, paths and ids in a text."""
     for word in _WORD.findall(_THOUSANDS.sub("", text)):
-        if _EXACT.search(word := word.rstrip(".-/\\").lstrip("-")[:200]):
+        if _EXACT.search(word := word.rstrip(".-/\\").lstrip("-")[:200]) and word.strip("_./\\@"):
             yield word
 
 

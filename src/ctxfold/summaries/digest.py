@@ -6,15 +6,17 @@ shrink to their key facts. Each names the refs that it tells of, where the step 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ctxfold.entries import Entry
 from ctxfold.summaries.summary import QUOTED, Summary, render
 
+SHORTEST_CHAPTER = 25  # tokens, with its heading
 KEY_FACTS = ("Decisions", "Key data")
 # What gives way first, when even one chapter is too long. The goal is early because the task stays in the view.
 EXPENDABLE = ("Refs", "Entities", "Goal", "Context", "Open questions", "Done", "Key data", "Decisions", "Pending")
+STILL_OPEN = ("Goal", "Pending", "Open questions")  # what a full chapter hands on to the next of its subtask
 QUOTES_HEADING = "The user's own words, oldest first:"
 
 
@@ -31,6 +33,9 @@ class Chapter(NamedTuple):
     @property
     def last(self) -> int:
         return self.spans[-1][1] - 1
+
+    def only(self, labels: Container[str]) -> Chapter:
+        return self._replace(summary={label: items for label, items in self.summary.items() if label in labels})
 
 
 class Digest(NamedTuple):
@@ -79,7 +84,7 @@ def show(
     """The most detail that fits in `room`. Quotations that are already in `known` are not repeated."""
     quotes = _quotes(chapters, known, room // 4, count)
     room -= count(quotes) if quotes else 0
-    for level in _levels(list(chapters)):
+    for level in _levels(_current(chapters[-(room // SHORTEST_CHAPTER + 1) :])):
         told = [(chapter, body) for chapter in level if (body := render(_told(chapter.summary)))]
         text = "\n".join(f"{_heading(chapter, history)}\n{body}" for chapter, body in told)
         if text and count(text) <= room:
@@ -87,12 +92,20 @@ def show(
     return Shown(quotes=quotes)
 
 
+def _current(chapters: Sequence[Chapter]) -> list[Chapter]:
+    """Only the latest chapter of a subtask says what is still open."""
+    latest = {chapter.subtask: chapter for chapter in chapters}
+    return [
+        chapter if chapter is latest[chapter.subtask] else chapter.only(chapter.summary.keys() - STILL_OPEN)
+        for chapter in chapters
+    ]
+
+
 def _levels(chapters: list[Chapter]) -> Iterator[list[Chapter]]:
     """Ever shorter tellings: older chapters as key facts, then without the oldest, then less of the latest."""
     yield chapters
     for index, chapter in enumerate(chapters[:-1]):
-        facts = {label: items for label, items in chapter.summary.items() if label in KEY_FACTS}
-        chapters[index] = chapter._replace(summary=facts)
+        chapters[index] = chapter.only(KEY_FACTS)
         yield chapters
     while len(chapters) > 1:
         del chapters[0]

@@ -79,8 +79,10 @@ def _sentences(phrase: str, turn: Entry) -> str:
     if not match:
         return ""
     # A line break ends no thought: it may be a wrapped line, or a list under "Never do these:".
-    pieces = cut_sentences(turn.words)
-    ends = [end for piece, end in zip(pieces, accumulate(map(len, pieces)), strict=True) if _CLOSED.search(piece[-9:])]
+    near = max(match.start() - MAX_QUOTE_CHARS, 0)
+    pieces = cut_sentences(turn.words[near : match.end() + MAX_QUOTE_CHARS])
+    stops = accumulate(map(len, pieces))
+    ends = [near + stop for piece, stop in zip(pieces, stops, strict=True) if _CLOSED.search(piece[-9:])]
     start = max((end for end in ends if end <= match.start()), default=0)
     sentences = turn.words[start : next((end for end in ends if end >= match.end()), None)].strip()
     return f'#{turn.ref} "{sentences}"' if len(sentences) <= MAX_QUOTE_CHARS else ""

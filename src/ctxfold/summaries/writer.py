@@ -50,6 +50,9 @@ class Summaries:
         for name, value in {"timeout": timeout, "rebuild_every": rebuild_every, "max_calls": max_calls}.items():
             if not isinstance(value, int | float) or not 0 < value < 1e9:
                 raise CtxfoldError(f"The summariser's {name} must be a positive number, not {value!r}.")
+        for name, value in {"background": background, "results": results, "verify": verify}.items():
+            if not isinstance(value, bool):
+                raise CtxfoldError(f"The summariser's {name} must be true or false, not {value!r}.")
         if window is not None and (not isinstance(window, int) or window < SMALLEST_WINDOW):
             raise CtxfoldError(f"The summariser's window must be at least {SMALLEST_WINDOW:,} tokens, not {window!r}.")
         if not isinstance(guideline, Guideline):
