@@ -30,3 +30,16 @@ def save(archive, scope, texts, start=0, system=(), records=()):
 def branches(archive, owner=None, conversation=None):
     """The texts of each stored branch, newest first."""
     return [[message["content"] for message in archive.history(head)] for head in archive.heads(owner, conversation)]
+
+
+def order_lookups(steps=30):
+    """A tool loop of about 200 tokens a step, as Chat messages."""
+    messages = [said("You look up orders.", "system"), said("Which orders are late?")]
+    for step in range(steps):
+        function = {"name": "lookup", "arguments": f'{{"page": {step}}}'}
+        rows = "\n".join(f"order A{step}-{row} 已发货 after {(step + row) % 9} days" for row in range(12))
+        messages += [
+            {"role": "assistant", "tool_calls": [{"id": f"call_{step}", "type": "function", "function": function}]},
+            {"role": "tool", "tool_call_id": f"call_{step}", "content": rows},
+        ]
+    return messages

@@ -88,6 +88,11 @@ def context_from(settings: Settings, **defaults: Any) -> Context:
     return Context(**defaults | settings)
 
 
+def model_of(body: dict[str, Any]) -> str:
+    """The model to assume for a request from a file, where no setting names one."""
+    return str(body.get("model") or DEFAULT_MODEL)
+
+
 def _merged(flags: Settings) -> Settings:
     settings: Settings = {}
     if config := flags.pop("config", None):
