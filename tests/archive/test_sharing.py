@@ -5,11 +5,10 @@ import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import pytest
 
-from ctxfold.archive import MissingParent, Record, Scope, open_archive, schema
+from ctxfold.archive import Record, Scope, open_archive, schema
 from ctxfold.errors import StoreError
 from tests.support.branches import branches, save
 
@@ -109,8 +108,7 @@ def test_forgetting_one_conversation_never_takes_a_message_from_another(archive)
         save(archive, Scope("ann", str(number)), [f"shared {number}"])
 
     def churn(number):
-        with suppress(MissingParent):
-            save(archive, Scope("ann", "doomed"), [f"shared {number}"])
+        save(archive, Scope("ann", "doomed"), [f"shared {number}"])
         archive.forget("ann", "doomed")
 
     with ThreadPoolExecutor(4) as pool:

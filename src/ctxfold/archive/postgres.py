@@ -104,7 +104,7 @@ class Postgres:
 
     def __init__(self, url: str) -> None:
         given = _parse(url)
-        self._options = {"connect_timeout": round(PATIENCE), "application_name": "ctxfold"} | given
+        self._options: dict[str, Any] = {"connect_timeout": round(PATIENCE), "application_name": "ctxfold"} | given
         self._options["client_encoding"] = "UTF8"
         address = ":".join(given[part] for part in ("host", "port") if part in given)
         self.name = f"postgresql://{address}/{given.get('dbname', '')}"
