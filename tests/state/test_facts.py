@@ -1,4 +1,5 @@
 import json
+import re
 
 from ctxfold.state.facts import MAX_FACTS, key_facts
 from tests.support.notes import entries, replied, returned, said
@@ -34,3 +35,12 @@ def test_output_cannot_crowd_out_what_a_person_said():
     listings = [returned("\n".join(f"item K{n}x{row}" for row in range(100))) for n in range(50)]
     facts = key_facts(entries(said("I am customer C4711."), *listings))
     assert (len(facts), facts[0].value) == (MAX_FACTS, "C4711")
+
+
+def test_an_excerpt_never_cuts_a_value_in_two():
+    ids = [f"ZX{number}00000{number}" for number in range(60)]
+    facts = key_facts(entries(returned(json.dumps([{"id": id_} for id_ in ids]))))
+    assert [fact.value for fact in facts] == ids
+    for fact in facts:
+        assert f'"id": "{fact.value}"' in fact.line
+        assert set(re.findall(r"\w*\d\w*", fact.line)) <= set(ids)

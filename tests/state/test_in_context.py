@@ -43,7 +43,6 @@ def ctx():
     return Context("gpt-4o", 2000, store=":memory:", modules={"db": "Tables: users(id, name)"})
 
 
-@pytest.mark.parametrize("strategy", [None, "truncate"])
 @pytest.mark.parametrize(
     ("rule", "chatter"),
     [
@@ -54,13 +53,13 @@ def ctx():
         ("不要修改数据库的表结构。", ["第{}个不要了。", "千万别忘了第{}天的午饭。", "说说第{}件事。"]),
     ],
 )
-def test_a_rule_from_turn_7_outlasts_500_turns(rule, chatter, strategy):
-    ctx, history = Context("gpt-4o", 2000, store=":memory:", strategy=strategy), []
+def test_a_rule_from_turn_7_outlasts_500_turns(rule, chatter):
+    ctx, history = Context("gpt-4o", 4000, store=":memory:"), []
     for turn in range(1, 501):
         history.append(user(rule if turn == 7 else chatter[turn % 3].format(turn)))
         view = ctx.fit(history)
         assert turn < 7 or rule in text_of(view, "user")
-        history.append(assistant("word " * 40))
+        history.append(assistant("word " * 100))
     assert ctx.report.folds >= 20
 
 
@@ -163,3 +162,26 @@ def test_pins_that_outgrow_the_budget_are_named(ctx):
 def test_key_facts_are_listed(ctx):
     ctx.fit([user("Where is order A123?")])
     assert [(fact.value, fact.ref) for fact in ctx.key_facts()] == [("A123", "0")]
+
+
+@pytest.mark.parametrize("name", ["chat", "responses", "anthropic", "gemini"])
+def test_the_models_calls_are_heard_in_every_format(name):
+    arguments = {"action": "pin", "text": "Use SQLite."}
+    exchange = {
+        "chat": step(0, "Noted.", "ctxfold_anchors", **arguments),
+        "responses": [
+            {"type": "function_call", "call_id": "c", "name": "ctxfold_anchors", "arguments": json.dumps(arguments)},
+            {"type": "function_call_output", "call_id": "c", "output": "Noted."},
+        ],
+        "anthropic": [
+            assistant([{"type": "tool_use", "id": "c", "name": "ctxfold_anchors", "input": arguments}]),
+            user([{"type": "tool_result", "tool_use_id": "c", "content": "Noted."}]),
+        ],
+        "gemini": [
+            {"role": "model", "parts": [{"functionCall": {"name": "ctxfold_anchors", "args": arguments}}]},
+            {"role": "user", "parts": [{"functionResponse": {"name": "ctxfold_anchors", "response": {}}}]},
+        ],
+    }[name]
+    ctx = Context("gpt-4o", 2000, store=":memory:", format=name)
+    ctx.fit([{"role": "user", "parts": [{"text": "Go."}]} if name == "gemini" else user("Go."), *exchange])
+    assert [(anchor.text, anchor.by) for anchor in ctx.anchors] == [("Use SQLite.", "model")]

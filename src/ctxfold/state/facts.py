@@ -11,6 +11,7 @@ from ctxfold.entries import Entry
 MAX_FACTS = 300
 _READ = 4000  # characters at each end of a long text
 _LONGEST_LINE = 160
+_KEY = 12  # characters before a value that are likely to name it
 _WEIGHT = {"user": 8, "assistant": 3, "tool": 1}  # of one mention: what people say and the agent uses matters most
 
 _CANDIDATE = re.compile(r"(?<![\w./:@#$€£¥~%+-])[\w./:@#$€£¥~%+?&=-]{2,300}+(?:,\d{3}[\d.]*+)*", re.ASCII)
@@ -21,6 +22,7 @@ _KIND = re.compile(
     r"|(?P<path>[~.]{0,2}(?:/[\w.@-]+){2,}/?|[\w.~/-]*\w\.[a-z]{2,4}(?::\d+)?|[\w.-]+(?:/[\w.-]+){2,}/?)"
 )
 _FILE = re.compile(r"/|\.(?:py|[jt]sx?|json|md|txt|toml|ya?ml|csv|pdf|html?|rs|go|java|cpp|sh|sql|log|docx?|xlsx?)\b")
+_GAP = re.compile(r"[,，;；。] ?(?!\d)| (?<!: )")
 _WORD = re.compile(r"[^\W\d_]{2}")
 
 
@@ -91,11 +93,24 @@ def _values_in(line: str) -> Iterator[tuple[str, str, str]]:
         if not (kind := _kind_of(value)):
             continue
         if match.end() > end:  # values that stand close together share an excerpt
-            start = 0 if len(line) <= _LONGEST_LINE else max(0, match.start() - _LONGEST_LINE // 3)
-            end = max(start + _LONGEST_LINE, match.end())
+            start, end = _around(line, match, end)
         excerpt = f"{'…' * (start > 0)}{line[start:end]}{'…' * (end < len(line))}"
         if kind != "number" or (_WORD.search(excerpt) and not (match.start() == 0 and value.isdigit())):
             yield value, kind, excerpt
+
+
+def _around(line: str, value: re.Match[str], shown: int) -> tuple[int, int]:
+    """The bounds of an excerpt that starts after `shown` if it can, and cuts no value in two."""
+    if len(line) <= _LONGEST_LINE:
+        return 0, len(line)
+    start = max(0, value.start() - _LONGEST_LINE // 2)
+    if start < shown <= value.start() - _KEY:
+        start = shown
+    if start and (gap := _GAP.search(line, start - 1, value.start())):
+        start = gap.end()
+    end = max(start + _LONGEST_LINE, value.end())
+    gap = _GAP.search(line, end, end + _LONGEST_LINE)
+    return start, gap.start() if gap else min(end + _LONGEST_LINE, len(line))
 
 
 def _kind_of(value: str) -> str:

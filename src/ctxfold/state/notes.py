@@ -70,11 +70,12 @@ class Notes:
         """The anchors block of a fold. Quotations of folded turns add at most `room` tokens; the rest is never cut."""
         candidates = [quote for quote in self.quotes if folded(quote.position)]
         bare = self._block(())
-        if not candidates:
+        if not candidates or room <= 0:
             return bare
         limit = count(bare) + room
-        spare = limit - count(self._block(candidates[:1])) + count(candidates[0].line)
-        while chosen := worthiest(candidates, spare, lambda quote: count(quote.line) + 1):
+        costs = {quote: count(f"{quote.line}\n") for quote in candidates}
+        spare = limit - count(self._block(candidates[:1])) + costs[candidates[0]]
+        while chosen := worthiest(candidates, spare, costs.__getitem__):
             block = self._block(chosen)
             if (excess := count(block) - limit) <= 0:
                 return block
