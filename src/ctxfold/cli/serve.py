@@ -1,0 +1,79 @@
+"""`ctxfold serve`: the proxy."""
+
+import logging
+import socket
+import sys
+from typing import Annotated
+
+import typer
+import uvicorn
+
+from ctxfold.cli.options import Settings, context_from, with_settings
+from ctxfold.cli.output import note
+from ctxfold.errors import CtxfoldError
+from ctxfold.relay.access import is_loopback
+from ctxfold.relay.proxy import RETENTION_DAYS, Proxy
+from ctxfold.relay.relay import Relay
+from ctxfold.relay.tally import log
+
+GRACE_SECONDS = 30  # for the requests in flight at a shutdown
+IDLE_SECONDS = 75  # longer than a load balancer keeps a connection, so that we never close one under it
+
+
+@with_settings(without=["format", "owner", "conversation"])
+def command(
+    upstream: Annotated[str, typer.Option(metavar="URL", help="The origin or prefix that each path is added to.")],
+    settings: Settings,
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="The port to listen on.")] = 8484,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    recall: Annotated[bool, typer.Option(help="Offer the model a tool that reads folded steps.")] = True,
+    strict: Annotated[bool, typer.Option("--strict", help="Refuse a request that would go over budget.")] = False,
+    trust_owner: Annotated[
+        bool, typer.Option("--trust-owner", help="Let X-Ctxfold-Owner name the owner, whatever the key.")
+    ] = False,
+    patience: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="How long a fit may take: 10, or 300 with a summariser.")
+    ] = None,
+    retention_days: Annotated[
+        float, typer.Option(metavar="DAYS", min=0, help="Erase conversations idle for this long. 0 keeps them.")
+    ] = RETENTION_DAYS,
+) -> None:
+    """Run a proxy that folds the requests of any client. Point the client's base URL at it."""
+    if settings.keys() & {"owner", "conversation"}:
+        raise CtxfoldError("The proxy finds the owner and conversation of each request. Remove them from the settings.")
+    relay = Relay(context_from(settings), recall, strict, patience)
+    with _listen(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        proxy = Proxy(
+            relay, upstream, is_local=is_loopback(address), trust_owner=trust_owner, retention_days=retention_days
+        )
+        note(f"Listening on http://{f'[{host}]' if ':' in host else host}:{port}, with {relay.context.archive.name}")
+        _serve(proxy, listener)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        raise CtxfoldError(f"Cannot listen on {host}, port {port}: {error}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # connections inherit it
+    return listener
+
+
+def _serve(proxy: Proxy, listener: socket.socket) -> None:
+    # Only our own logger goes down to INFO, where httpx2 would write each URL with any key that is in it.
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
+    sys.setswitchinterval(0.001)  # a fold on another thread holds up each chunk of a stream for this long
+    config = uvicorn.Config(
+        proxy,
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=IDLE_SECONDS,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,102 @@
+"""Anthropic's replies: a list of blocks, each streamed under its index."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ctxfold import formats
+from ctxfold.formats.values import as_object
+from ctxfold.messages import Json
+from ctxfold.relay.apis.base import Api, Splice, extend, joined
+
+_NO_INPUT = {"input_tokens": 0, "cache_creation_input_tokens": 0, "cache_read_input_tokens": 0}
+_ERRORS = {403: "permission_error", 413: "request_too_large"}
+
+
+class _Splice(Splice):
+    _blocks_shown = 0
+
+    def begin(self, may_continue: bool) -> None:
+        super().begin(may_continue)
+        self._message: Json = {}
+        self._blocks: dict[int, Json] = {}
+        self._indexes: dict[int, int] = {}  # the client's index for each block that it sees
+
+    def shown(self, event: Json) -> Json | None:
+        match event["type"]:
+            case "message_start":
+                self._message = event["message"]
+                return event if self.rounds == 1 else None
+            case "content_block_start":
+                self._start(event["index"], event["content_block"])
+            case "content_block_delta":
+                _add(self._blocks[event["index"]], event["delta"])
+            case "content_block_stop":
+                pass
+            case "message_delta":
+                return self._end(event)
+            case _:
+                return None if self.has_ended and self.continues else event
+        index = self._indexes.get(event["index"])
+        return None if index is None else {**event, "index": index}
+
+    def reply(self) -> Json:
+        blocks = joined(list(self._blocks.values()))
+        for block in blocks:
+            if arguments := block.pop("partial_json", ""):
+                block["input"] = as_object(arguments)
+        return {**self._message, "content": blocks}
+
+    def _start(self, index: int, block: Json) -> None:
+        self._blocks[index] = dict(block)
+        if not (block["type"] == "tool_use" and self.is_ours(block["name"])):
+            self._indexes[index] = self._blocks_shown
+            self._blocks_shown += 1
+
+    def _end(self, event: Json) -> Json | None:
+        self.has_ended = True
+        update = {key: value for key, value in (event.get("usage") or {}).items() if value is not None}
+        usage = {**(self._message.get("usage") or {}), **update}
+        self._message = {**self._message, **event["delta"], "usage": usage}
+        if self.continues:
+            return None
+        if self.has_ours and not self.has_theirs:
+            event = {**event, "delta": _without_calls(event["delta"])}
+        # The client has the first round's input from `message_start`, and takes these numbers in its place.
+        return event if self.rounds == 1 else {**event, "usage": _NO_INPUT | usage}
+
+
+def _add(block: Json, delta: Json) -> None:
+    for key, value in delta.items():
+        if key == "citation":
+            block["citations"] = [*(block.get("citations") or ()), value]
+        elif key != "type" and isinstance(value, str):
+            extend(block, key, value)
+
+
+def _without_calls(ending: Json) -> Json:
+    return {**ending, "stop_reason": "end_turn"} if ending.get("stop_reason") == "tool_use" else ending
+
+
+class Anthropic(Api):
+    format = formats.named("anthropic")
+    splice = _Splice
+    names_events = True
+
+    def said(self, reply: Json, body: Json) -> list[Json]:
+        # The model can write a blank text block, which the API then refuses as input.
+        blocks = [block for block in reply["content"] if block["type"] != "text" or block["text"].strip()]
+        return [{"role": "assistant", "content": blocks}]
+
+    def merged(self, replies: Sequence[Json], hidden: str) -> Json:
+        blocks = [block for reply in replies for block in reply["content"]]
+        blocks = [block for block in blocks if (block["type"], block.get("name")) != ("tool_use", hidden)]
+        whole = {**replies[-1], "content": blocks}
+        return whole if any(block["type"] == "tool_use" for block in blocks) else _without_calls(whole)
+
+    def forbidding_calls(self, body: Json) -> Json:
+        return {**body, "tool_choice": {"type": "none"}}
+
+    def error(self, status: int, message: str) -> Json:
+        kind = _ERRORS.get(status, "invalid_request_error" if status < 500 else "api_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}

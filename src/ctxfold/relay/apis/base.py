@@ -1,0 +1,106 @@
+"""What the relay needs to know of an API beyond its format: how a reply is written, whole and as a stream."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from ctxfold.formats import Format
+from ctxfold.messages import Json, Tool
+
+PARAGRAPH = "\n\n"  # between the texts of two rounds, where an API has only one text
+
+
+class Splice(ABC):
+    """Joins the streams of several rounds into one, leaving out the calls to the tool named `hidden`."""
+
+    def __init__(self, hidden: str | None) -> None:
+        self.hidden = hidden
+        self.may_continue = False
+        self.rounds = 0
+
+    def begin(self, may_continue: bool) -> None:
+        """Call this ahead of each round's events."""
+        self.may_continue = may_continue
+        self.rounds += 1
+        self.has_ours = self.has_theirs = self.has_ended = False
+
+    @property
+    def continues(self) -> bool:
+        """Whether another round will follow, so that the client must not see this one end."""
+        return self.may_continue and self.has_ours and not self.has_theirs
+
+    def is_ours(self, name: str) -> bool:
+        """Note a call that the relay or the client must answer."""
+        ours = name == self.hidden
+        self.has_ours |= ours
+        self.has_theirs |= not ours
+        return ours
+
+    def is_prelude(self, event: Json) -> bool:
+        """Whether this event can come before the provider has accepted the request."""
+        return False
+
+    @abstractmethod
+    def shown(self, event: Json) -> Json | None:
+        """Take in an event, and return it as the client should see it, if at all. The event is not changed."""
+
+    @abstractmethod
+    def reply(self) -> Json:
+        """This round so far, as the reply that a request without streaming would have had."""
+
+
+class Api(ABC):
+    format: ClassVar[Format]
+    splice: ClassVar[type[Splice]]
+    blocks_field: ClassVar[str] = "content"
+    names_events: ClassVar[bool] = False
+
+    @abstractmethod
+    def said(self, reply: Json, body: Json) -> list[Json]:
+        """The reply to `body`, as messages of a history."""
+
+    @abstractmethod
+    def merged(self, replies: Sequence[Json], hidden: str) -> Json:
+        """The rounds as one ordinary reply, without calls to `hidden`. Its usage is the last round's."""
+
+    def can_recall(self, body: Json) -> bool:
+        """Whether this request has one reply, which the relay will see."""
+        return True
+
+    def offering(self, body: Json, tool: Tool) -> Json:
+        return {**body, "tools": [*body["tools"], self.format.tool(tool)]}
+
+    def forbidding_calls(self, body: Json) -> Json:
+        return {**body, "tool_choice": "none"}
+
+    def asking_for_usage(self, body: Json) -> Json:
+        return body
+
+    def error(self, status: int, message: str) -> Json:
+        kind = "invalid_request_error" if status < 500 else "server_error"
+        return {"error": {"message": message, "type": kind, "param": None, "code": None}}
+
+    def error_event(self, error: Json) -> Json:
+        """The body of an error, as the event that ends a stream."""
+        return error
+
+
+class Pieces(list[str]):
+    """A text that is still arriving."""
+
+
+def extend(holder: Json, key: str, piece: str) -> None:
+    if not isinstance(holder.get(key), Pieces):
+        holder[key] = Pieces([holder.get(key) or ""])
+    holder[key].append(piece)
+
+
+def joined(value: Any) -> Any:
+    """A copy with each `Pieces` as one string."""
+    if isinstance(value, Pieces):
+        return "".join(value)
+    if isinstance(value, list):
+        return [joined(item) for item in value]
+    return {key: joined(item) for key, item in value.items()} if isinstance(value, dict) else value

@@ -1,0 +1,110 @@
+"""The Responses API's replies: a list of items, which a stream gives one by one and then all again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ctxfold import formats
+from ctxfold.formats.values import without
+from ctxfold.messages import Json
+from ctxfold.relay.apis.base import Api, Splice
+
+_PRELUDE = ("response.created", "response.queued", "response.in_progress")
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+
+
+class _Splice(Splice):
+    def __init__(self, hidden: str | None) -> None:
+        super().__init__(hidden)
+        self._earlier: list[Json] = []
+        self._id = None
+        self._items_shown = self._events_shown = 0
+
+    def begin(self, may_continue: bool) -> None:
+        if self.rounds:
+            self._earlier.append(self.reply())
+        super().begin(may_continue)
+        self._response: Json = {}
+        self._done: list[Json] = []
+        self._indexes: dict[Any, int | None] = {}  # the client's index for each item, or None for ours
+
+    def is_prelude(self, event: Json) -> bool:
+        return event.get("type") in _PRELUDE
+
+    def shown(self, event: Json) -> Json | None:
+        shown = self._of_response(event) if "response" in event else self._of_item(event)
+        if shown is None or "sequence_number" not in shown:
+            return shown
+        self._events_shown += 1
+        is_renumbered = self.rounds > 1 or self.has_ours
+        return {**shown, "sequence_number": self._events_shown - 1} if is_renumbered else shown
+
+    def reply(self) -> Json:
+        return {**self._response, "output": self._done or self._response.get("output") or []}
+
+    def _of_response(self, event: Json) -> Json | None:
+        response = self._response = event["response"]
+        self._id = self._id or response.get("id")
+        self.has_ended = event["type"] in _ENDINGS
+        if self.continues if self.has_ended else self.rounds > 1:
+            return None
+        if self.has_ended and (self.rounds > 1 or self.has_ours):
+            # The SDK refuses a stream whose id changes.
+            response = {**_merged([*self._earlier, self.reply()], self.hidden), "id": self._id}
+        return {**event, "response": _not_offering(response, self.hidden)}
+
+    def _of_item(self, event: Json) -> Json | None:
+        item = event.get("item") or {}
+        # llama.cpp leaves the index out.
+        key = event.get("output_index", event.get("item_id") or item.get("id"))
+        if item and key not in self._indexes:
+            is_ours = _awaits_answer(item) and self.is_ours(item.get("name", ""))
+            self._indexes[key] = None if is_ours else self._items_shown
+            self._items_shown += not is_ours
+        if event["type"] == "response.output_item.done":
+            self._done.append(item)
+        if key not in self._indexes:
+            return event
+        if self._indexes[key] is None:
+            return None
+        return {**event, "output_index": self._indexes[key]} if "output_index" in event else event
+
+
+def _awaits_answer(item: Json) -> bool:
+    return item["type"] == "mcp_approval_request" or (bool(item.get("call_id")) and item.get("execution") != "server")
+
+
+def _merged(replies: Sequence[Json], hidden: str | None) -> Json:
+    items = [item for reply in replies for item in reply["output"]]
+    output = [item for item in items if (item["type"], item.get("name")) != ("function_call", hidden)]
+    return {**replies[-1], "output": output}
+
+
+def _not_offering(response: Json, hidden: str | None) -> Json:
+    if not (hidden and response.get("tools")):
+        return response
+    return {**response, "tools": [tool for tool in response["tools"] if tool.get("name") != hidden]}
+
+
+class Responses(Api):
+    format = formats.named("responses")
+    splice = _Splice
+    names_events = True
+
+    def said(self, reply: Json, body: Json) -> list[Json]:
+        items: list[Json] = reply["output"]
+        is_lost = any(item["type"] == "reasoning" and not item.get("encrypted_content") for item in items)
+        if is_lost and body.get("store") is False:  # the provider would look that reasoning up, and not find it
+            return [without(item, "id") for item in items if item["type"] != "reasoning"]
+        return items
+
+    def merged(self, replies: Sequence[Json], hidden: str) -> Json:
+        return _not_offering(_merged(replies, hidden), hidden)
+
+    def can_recall(self, body: Json) -> bool:
+        return not body.get("background")
+
+    def error_event(self, error: Json) -> Json:
+        detail = error["error"] if isinstance(error.get("error"), dict) else error
+        return {**error, "type": "error", "code": detail.get("code"), "message": detail.get("message")}

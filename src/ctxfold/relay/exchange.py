@@ -1,0 +1,183 @@
+"""One request and its response, with all the upstream calls that lie between."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from typing import NamedTuple
+
+import httpx2
+
+from ctxfold.errors import FormatError
+from ctxfold.messages import Json
+from ctxfold.relay.apis import Route
+from ctxfold.relay.folding import Folding
+from ctxfold.relay.limits import Refusal
+from ctxfold.relay.line import Line, read
+from ctxfold.relay.relay import Relay
+from ctxfold.relay.sse import object_in, to_wire
+from ctxfold.relay.stream import MISSHAPEN, Stream
+from ctxfold.relay.tally import Tally
+
+OWNER_HEADER = "x-ctxfold-owner"
+HOP_HEADERS = frozenset(
+    {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer", "transfer-encoding"}
+    | {"upgrade", "expect"}
+)
+_NOT_SENT = HOP_HEADERS | {"content-length", "accept-encoding", OWNER_HEADER}
+_NOT_RETURNED = HOP_HEADERS | {"content-length", "content-encoding"}
+_STALE_CONNECTION = (httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError)
+
+Headers = list[tuple[bytes, bytes]]
+
+
+class Head(NamedTuple):
+    status: int
+    headers: Headers
+
+
+Output = AsyncGenerator[Head | bytes, None]
+
+
+def headers_but(headers: httpx2.Headers, unwanted: frozenset[str]) -> Headers:
+    return [(name, value) for name, value in headers.raw if name.decode("latin-1").lower() not in unwanted]
+
+
+class Exchange:
+    def __init__(self, relay: Relay, line: Line, route: Route, request: httpx2.Request, tally: Tally) -> None:
+        tally.api = route.api.format.name
+        self._relay, self._line, self._api, self._request, self._tally = relay, line, route.api, request, tally
+        self._folding = Folding(relay, line, route, request, tally)
+        self._replies: list[Json] = []  # the hidden rounds so far
+        self._stream: Stream | None = None
+        self._has_begun = self._is_over = False
+
+    async def run(self) -> Output:
+        """The response: its `Head`, then its body. Closing this closes the upstream's response."""
+        try:
+            await self._folding.start()
+            while not self._is_over:
+                response = await self._send()
+                try:
+                    async with aclosing(self._round(response)) as pieces:
+                        async for piece in pieces:
+                            yield piece
+                finally:
+                    await self._line.close(response)
+        except Refusal as refusal:
+            self._tally.notices["refused"] = str(refusal)
+            error = to_wire(self._api.error(refusal.status, f"ctxfold: {refusal}"))
+            for piece in self._ending(refusal.status, httpx2.Headers({"content-type": "application/json"}), error):
+                yield piece
+        except httpx2.RequestError as error:
+            self._tally.failed(error)
+            raise
+        finally:
+            self._relay.record(self._tally)
+
+    async def _send(self) -> httpx2.Response:
+        original = self._request
+        headers = httpx2.Headers(headers_but(original.headers, _NOT_SENT))
+        if self._relay.context.settings.compaction == "provider":
+            for name, value in self._api.format.compaction_headers.items():
+                headers[name] = ",".join([*headers.get_list(name), value])
+        content = self._folding.content
+        request = httpx2.Request("POST", original.url, headers=headers, content=content, extensions=original.extensions)
+        with suppress(*_STALE_CONNECTION):  # a server may close an idle connection just as we use it again
+            return await self._line.send(request)
+        return await self._line.send(request)
+
+    def _round(self, response: httpx2.Response) -> Output:
+        if not response.is_success:
+            return self._failed(response)
+        if not self._folding.reads_reply:
+            return self._unread(response)
+        return self._streamed(response) if _is_stream(response) else self._whole(response)
+
+    async def _failed(self, response: httpx2.Response) -> Output:
+        error = await read(self._line, response)
+        if not await self._folding.cure(error):
+            for piece in self._ending(response.status_code, response.headers, error):
+                yield piece
+
+    async def _unread(self, response: httpx2.Response) -> Output:
+        self._is_over = True
+        yield self._head(response.status_code, response.headers)
+        async for chunk in self._line.chunks(response):
+            yield chunk
+
+    async def _whole(self, response: httpx2.Response) -> Output:
+        content, hidden = await read(self._line, response), self._folding.hidden
+        if reply := object_in(content):
+            if await self._folding.observe(reply) or await self._goes_on(reply, self._folding.may_continue):
+                return
+            if hidden and (self._replies or hidden.encode() in content):
+                with suppress(*MISSHAPEN):
+                    content = to_wire(self._api.merged([*self._replies, reply], hidden))
+        for piece in self._ending(response.status_code, response.headers, content):
+            yield piece
+
+    async def _streamed(self, response: httpx2.Response) -> Output:
+        folding = self._folding
+        stream = self._stream = self._stream or Stream(self._api, folding.hidden, folding.hides_usage)
+        stream.begin(folding.may_continue)
+        async for chunk in self._line.chunks(response):
+            for piece in self._more(response, stream.feed(chunk)):
+                yield piece
+        for piece in self._more(response, stream.flush()):
+            yield piece
+        if stream.refusal and await folding.cure(to_wire(stream.refusal)):
+            return
+        if reply := stream.reply:
+            await folding.observe(reply)  # too late for this round to gain from a smaller view, but the next will
+            if await self._goes_on(reply, stream.continues):
+                return
+        if stream.continues:
+            raise Refusal(502, "The upstream's call to the recall tool could not be read.")
+        self._is_over = True
+        if not self._has_begun:
+            yield self._head(response.status_code, response.headers)
+        yield stream.release()
+
+    async def _goes_on(self, reply: Json, may_continue: bool) -> bool:
+        """Deal with a round's recalls. True if they were its only calls, so that the model must be asked again."""
+        names = self._calls_in(reply) if self._folding.hidden else set()
+        only_recalls = names == {self._folding.hidden}
+        if only_recalls and may_continue:
+            self._replies.append(reply)
+            await self._folding.carry_on(reply)
+            return True
+        if not only_recalls and (self._replies or self._folding.hidden in names):
+            await self._folding.conclude(reply)
+        return False
+
+    def _calls_in(self, reply: Json) -> set[str]:
+        try:
+            messages = [self._api.format.read(message) for message in self._api.said(reply, {})]
+        except (FormatError, *MISSHAPEN):
+            return set()
+        return {call.name for message in messages for call in message.only("call")}
+
+    def _more(self, response: httpx2.Response, data: bytes) -> list[Head | bytes]:
+        if not data:
+            return []
+        return [data] if self._has_begun else [self._head(response.status_code, response.headers), data]
+
+    def _ending(self, status: int, headers: httpx2.Headers, content: bytes) -> list[Head | bytes]:
+        self._is_over = True
+        if self._stream and self._has_begun:
+            self._tally.notices.setdefault("upstream-failed", f"A later round ended with status {status}.")
+            return [self._stream.ending_with(status, content)]
+        head = self._head(status, headers)
+        head.headers.append((b"content-length", b"%d" % len(content)))
+        return [head, content]
+
+    def _head(self, status: int, headers: httpx2.Headers) -> Head:
+        self._has_begun, self._tally.status = True, status
+        ours = [(name.encode(), value.encode()) for name, value in self._tally.headers().items()]
+        return Head(status, [*headers_but(headers, _NOT_RETURNED), *ours])
+
+
+def _is_stream(response: httpx2.Response) -> bool:
+    # Some servers send a stream without a type.
+    return "event-stream" in response.headers.get("content-type", "event-stream")

@@ -1,0 +1,166 @@
+"""What to send upstream for one request: the fitted view, or a fallback that is reported."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import httpx2
+
+from ctxfold.errors import BudgetError, CtxfoldError, FormatError, StoreError
+from ctxfold.fold.recall import RECALL
+from ctxfold.messages import Json
+from ctxfold.relay import limits
+from ctxfold.relay.apis import Route
+from ctxfold.relay.limits import Refusal
+from ctxfold.relay.line import Line
+from ctxfold.relay.relay import Relay
+from ctxfold.relay.servers import Server
+from ctxfold.relay.sse import object_in, to_wire
+from ctxfold.relay.tally import Notice, Tally, log
+from ctxfold.relay.turn import Turn, offers_recall
+from ctxfold.tokens.models import prices
+from ctxfold.tokens.overflow import Overflow, is_binding_error
+from ctxfold.tokens.usage import Usage, read_usage
+
+MOST_RETRIES = 3
+
+_STRANDED_REASONING = re.compile(rb"without its required (following|'reasoning') item")
+_SMALLEST_WINDOW = 2_048  # that Ollama loads
+_TRUNCATED_SHARE = 0.75  # a report this far below our count is not one of another tokenizer
+_FOREIGN = "ctxfold does not fold Ollama's own /api/chat. Point the client at /v1/chat/completions."
+
+
+class Folding:
+    """`content` is always what should go upstream next. Methods raise `Refusal` where nothing should."""
+
+    def __init__(self, relay: Relay, line: Line, route: Route, request: httpx2.Request, tally: Tally) -> None:
+        self._relay, self._line, self._route, self._request, self._tally = relay, line, route, request, tally
+        self._format = route.api.format
+        self._turn: Turn | None = None
+        self._server, self._model = Server(), ""
+        self.content = request.content
+        self.hidden: str | None = None  # the tool whose calls the client must not see
+        self.reads_reply = False
+        self.hides_usage = False  # we asked for it, and the client did not
+
+    @property
+    def may_continue(self) -> bool:
+        return bool(self.hidden and self._turn and self._turn.may_continue)
+
+    async def start(self) -> None:
+        if self._route.purpose == "foreign":
+            self._fall_back("not-folded", _FOREIGN, strict_status=400)
+            return
+        try:
+            request = self._format.unpack(limits.parse(self.content))
+        except FormatError as error:
+            self._fall_back("not-understood", str(error))
+            return
+        self._model = self._route.model or request.model
+        self._server = await self._relay.servers.behind(self._request, self._model, self._line)
+        self.reads_reply = self._route.purpose == "reply"
+        if self._server.truncates:
+            body = self._route.api.asking_for_usage(request.body)
+            self.hides_usage, request = body != request.body, request._replace(body=body)
+
+        def begin() -> Turn:
+            context = self._relay.context_for(self._tally.owner, self._route, request, self._server)
+            recall = self._relay.recall and offers_recall(self._route, request)
+            return Turn(context, self._route.api, request, recall=recall, stretch=not self._relay.strict)
+
+        await self._advance(begin)
+        self.hidden = RECALL.name if self._turn and self._turn.offers_recall else None
+
+    async def cure(self, error: bytes | Overflow) -> bool:
+        """Whether `content` has changed in a way that may escape this error."""
+        if self._tally.retries >= MOST_RETRIES:
+            return False
+        failed = self.content
+        if turn := self._turn:
+            await self._advance(partial(turn.refit, error))
+        is_about_thinking = isinstance(error, bytes) and (is_binding_error(error) or _STRANDED_REASONING.search(error))
+        if is_about_thinking:
+            self.content = self._without_reasoning() if self.content == failed else self.content
+            self._tally.notices["thinking-dropped"] = "The provider refused earlier thinking."
+        self._tally.retries += self.content != failed
+        return self.content != failed
+
+    async def observe(self, reply: Json) -> bool:
+        """Learn from a round's usage. True if the server dropped part of the view, and `content` is now smaller."""
+        try:
+            usage = read_usage(reply)
+        except CtxfoldError:
+            return False
+        expected = self._turn.fit.report.tokens if self._turn else 0
+        is_cut = self._server.truncates and expected > _SMALLEST_WINDOW and usage.input < _TRUNCATED_SHARE * expected
+        with suppress(TimeoutError):
+            await self._line.work(partial(self._learn, usage, is_cut), self._relay.seconds_for(0))
+        if not is_cut:
+            return False
+        self._tally.notices["truncated"] = f"The server read {usage.input} of about {expected} tokens."
+        return await self.cure(Overflow(max(usage.input, _SMALLEST_WINDOW), expected, at_least=True))
+
+    async def carry_on(self, reply: Json) -> None:
+        if turn := self._turn:
+            await self._advance(partial(turn.carry_on, reply))
+
+    async def conclude(self, reply: Json) -> None:
+        """The client gets its reply whatever happens here. Its next request copes without the hidden rounds."""
+        if turn := self._turn:
+            try:
+                await self._line.work(partial(turn.conclude, reply), self._relay.seconds_for(0))
+            except (CtxfoldError, TimeoutError) as error:
+                self._tally.notices["store-failed"] = f"The hidden rounds were not stored. {error}"
+            self._tally.recalls = turn.recalls
+
+    async def _advance(self, step: Callable[[], Turn | None]) -> None:
+        """Take a step that gives the turn with a new fit, or None if it has none."""
+        seconds = self._relay.seconds_for(len(self._request.content))
+        try:
+            if turn := await self._line.work(step, seconds):
+                self._take(turn)
+        except TimeoutError:
+            self._fall_back("too-slow", f"Fitting took over {seconds:.0f} s. Is the store slow?", strict_status=503)
+        except StoreError as error:
+            self._fall_back("store-failed", str(error), strict_status=503)
+        except FormatError as error:
+            self._fall_back("not-understood", str(error))
+        except CtxfoldError as error:
+            raise Refusal(400, str(error)) from error
+        except Exception as error:
+            log.exception("ctxfold could not fit this request.")
+            self._fall_back("not-understood", f"ctxfold failed with {type(error).__name__}.", strict_status=500)
+
+    def _take(self, turn: Turn) -> None:
+        report, tally = turn.fit.report, self._tally
+        self._turn, self.content = turn, to_wire(turn.fit.request)
+        self._relay.on_fit(turn.fit)
+        tally.tokens, tally.history_tokens, tally.recalls = report.tokens, report.history_tokens, turn.recalls
+        tally.folds += report.folded
+        if report.over_budget:
+            tally.notices["over-budget"] = str(BudgetError(report.budget, report.breakdown))
+
+    def _fall_back(self, notice: Notice, detail: str, strict_status: int = 0) -> None:
+        if strict_status and self._relay.strict:
+            raise Refusal(strict_status, detail)
+        self._turn, self.content = None, self._request.content
+        self._tally.notices[notice] = detail
+        self._tally.tokens = self._tally.history_tokens = 0
+
+    def _learn(self, usage: Usage, is_cut: bool) -> None:
+        self._tally.spent(usage, None if self._server.window else prices(self._model))
+        if self._turn and not is_cut:
+            self._turn.fit.observe(usage)
+
+    def _without_reasoning(self) -> bytes:
+        """The last resort, when no stored state can say which thinking is still valid."""
+        with suppress(FormatError):
+            request = self._format.unpack(object_in(self.content) or {})
+            before = [self._format.read(message) for message in request.messages]
+            after = zip(before, self._format.without_reasoning(before), strict=True)
+            messages = [old.raw if new is old else self._format.write(new) for old, new in after if new]
+            return to_wire(self._format.pack(request, messages))
+        return self.content

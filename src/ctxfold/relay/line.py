@@ -1,0 +1,104 @@
+"""The relay's two ways to wait.
+
+Its logic is written once, as coroutines. On a `BlockingLine` they never suspend, so `finish` runs them without a loop.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cache
+from typing import Any, Protocol, TypeVar
+
+import httpx2
+
+from ctxfold.summaries import caller_loop
+
+T = TypeVar("T")
+
+_WORKERS = 64  # far more than there are cores, because most wait for a store or a summariser
+
+
+class Line(Protocol):
+    async def send(self, request: httpx2.Request) -> httpx2.Response:
+        """Returns once the status is known."""
+
+    def chunks(self, response: httpx2.Response) -> AsyncGenerator[bytes, None]: ...
+
+    async def close(self, response: httpx2.Response) -> None: ...
+
+    async def work(self, job: Callable[[], T], seconds: float) -> T:
+        """Run a job on another thread. Raises `TimeoutError` after `seconds`, and leaves the job to end by itself."""
+
+
+class AsyncLine:
+    def __init__(self, client: httpx2.AsyncClient, **options: Any) -> None:
+        self._client, self._options = client, options
+
+    async def send(self, request: httpx2.Request) -> httpx2.Response:
+        return await self._client.send(request, stream=True, **self._options)
+
+    async def chunks(self, response: httpx2.Response) -> AsyncGenerator[bytes, None]:
+        async for chunk in response.aiter_bytes():
+            yield chunk
+
+    async def close(self, response: httpx2.Response) -> None:
+        await response.aclose()
+
+    async def work(self, job: Callable[[], T], seconds: float) -> T:
+        variables = copy_context()
+        variables.run(caller_loop.set, asyncio.get_running_loop())  # where an async summariser must run
+        async with asyncio.timeout(seconds):
+            return await asyncio.wrap_future(_start(lambda: variables.run(job)))
+
+
+class BlockingLine:
+    def __init__(self, client: httpx2.Client, **options: Any) -> None:
+        self._client, self._options = client, options
+
+    async def send(self, request: httpx2.Request) -> httpx2.Response:
+        return self._client.send(request, stream=True, **self._options)
+
+    async def chunks(self, response: httpx2.Response) -> AsyncGenerator[bytes, None]:
+        for chunk in response.iter_bytes():
+            yield chunk
+
+    async def close(self, response: httpx2.Response) -> None:
+        response.close()
+
+    async def work(self, job: Callable[[], T], seconds: float) -> T:
+        future = _start(job)
+        try:
+            return future.result(seconds)
+        finally:
+            future.cancel()
+
+
+def finish(waiting: Awaitable[T]) -> T:
+    """The result of something that waits only on a `BlockingLine`."""
+    try:
+        next(waiting.__await__())
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+    raise RuntimeError("A blocking line cannot wait for an event loop.")
+
+
+async def read(line: Line, response: httpx2.Response) -> bytes:
+    try:
+        return b"".join([chunk async for chunk in line.chunks(response)])
+    finally:
+        await line.close(response)
+
+
+def _start(job: Callable[[], T]) -> Future[T]:
+    return _workers(os.getpid()).submit(job)
+
+
+@cache
+def _workers(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, because a fork does not bring the threads along."""
+    return ThreadPoolExecutor(_WORKERS, "ctxfold")

@@ -1,0 +1,193 @@
+"""The relay as an ASGI application."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager, suppress
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+
+import httpx2
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from ctxfold.errors import CtxfoldError, StoreError
+from ctxfold.relay import limits
+from ctxfold.relay.access import check_local, owner_of
+from ctxfold.relay.apis import api_for, route_of
+from ctxfold.relay.exchange import HOP_HEADERS, OWNER_HEADER, Exchange, Head, Output, headers_but
+from ctxfold.relay.limits import Refusal
+from ctxfold.relay.line import AsyncLine
+from ctxfold.relay.relay import Relay
+from ctxfold.relay.sse import to_wire
+from ctxfold.relay.tally import Tally, log
+
+RETENTION_DAYS = 30.0
+
+_TIMEOUT = httpx2.Timeout(3600, connect=10)  # a model can think for long, and a client that tires of it hangs up
+_NOT_FORWARDED = HOP_HEADERS | {"host", OWNER_HEADER}
+_SWEEP_SECONDS = 3600
+_READY_SECONDS, _OWNER_SECONDS = 2, 600
+
+
+class Proxy:
+    """`is_local` says that it listens on loopback only. A `retention_days` of 0 keeps everything."""
+
+    def __init__(
+        self,
+        relay: Relay,
+        upstream: str,
+        *,
+        is_local: bool = True,
+        trust_owner: bool = False,
+        retention_days: float = RETENTION_DAYS,
+    ) -> None:
+        self._relay, self._upstream = relay, _upstream_url(upstream)
+        self._is_local, self._trust_owner, self._retention_days = is_local, trust_owner, retention_days
+        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))  # they are each client's own
+        unlimited = httpx2.Limits(max_connections=None, max_keepalive_connections=32)
+        self._client = httpx2.AsyncClient(timeout=_TIMEOUT, limits=unlimited, cookies=no_cookies)
+        self._line = AsyncLine(self._client)
+        self._own: dict[tuple[str, str], Callable[[str], Awaitable[Response]]] = {
+            ("GET", "/healthz"): self._health,
+            ("GET", "/readyz"): self._readiness,
+            ("GET", "/metrics"): self._metrics,
+            ("GET", "/ctxfold/owner"): self._export,
+            ("DELETE", "/ctxfold/owner"): self._forget,
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await Starlette(lifespan=self._running)(scope, receive, send)
+            return
+        request = Request(scope, receive)
+        tally = Tally(request.method, scope["path"])
+        try:
+            if self._is_local:
+                check_local(request)
+            tally.owner = owner_of(request, self._trust_owner)
+            if endpoint := self._own.get((request.method, scope["path"])):
+                await (await endpoint(tally.owner))(scope, receive, send)
+            else:
+                await self._forward(request, tally, send)
+        except (Refusal, StoreError, TimeoutError) as error:
+            tally.status, tally.notices["refused"] = getattr(error, "status", 503), str(error) or "The store is slow."
+            self._relay.record(tally)
+            await _error(tally, tally.notices["refused"])(scope, receive, send)
+        except ClientDisconnect:
+            self._relay.record(tally)
+
+    async def _forward(self, request: Request, tally: Tally, send: Send) -> None:
+        query = request.scope["query_string"]
+        target = request.scope["raw_path"] + (b"?" + query if query else b"")
+        headers = headers_but(httpx2.Headers(request.headers.raw), _NOT_FORWARDED)
+        outgoing = httpx2.Request(request.method, self._url_for(target), headers=headers, content=await _body(request))
+        route = route_of(request.method, target)
+        output = (
+            Exchange(self._relay, self._line, route, outgoing, tally).run() if route else self._pass(outgoing, tally)
+        )
+        async with asyncio.TaskGroup() as tasks:
+            delivery = tasks.create_task(_deliver(output, tally, request, send))
+            watch = asyncio.ensure_future(request.receive())  # after the body, only a disconnect can come
+            watch.add_done_callback(lambda _: delivery.cancel())
+            delivery.add_done_callback(lambda _: watch.cancel())
+
+    async def _pass(self, request: httpx2.Request, tally: Tally) -> Output:
+        try:
+            async with aclosing(await self._line.send(request)) as response:
+                tally.status = response.status_code
+                yield Head(response.status_code, headers_but(response.headers, HOP_HEADERS))
+                async for chunk in response.aiter_raw():
+                    yield chunk
+        except httpx2.RequestError as error:
+            tally.failed(error)
+            raise
+        finally:
+            self._relay.record(tally)
+
+    def _url_for(self, target: bytes) -> httpx2.URL:
+        prefix = self._upstream.raw_path.rstrip(b"/")
+        with suppress(httpx2.InvalidURL, UnicodeError):
+            url = self._upstream.copy_with(raw_path=prefix + target)
+            if target.startswith(b"/") and url.raw_path.startswith(prefix + b"/"):  # ".." could leave the prefix
+                return url
+        raise Refusal(400, "The request's path is not one below the upstream's URL.")
+
+    async def _health(self, owner: str) -> Response:
+        return PlainTextResponse("ok\n")
+
+    async def _readiness(self, owner: str) -> Response:
+        await self._line.work(self._relay.context.archive.ping, _READY_SECONDS)
+        return PlainTextResponse("ok\n")
+
+    async def _metrics(self, owner: str) -> Response:
+        return PlainTextResponse(self._relay.metrics.render(), media_type="text/plain; version=0.0.4")
+
+    async def _export(self, owner: str) -> Response:
+        data = await self._line.work(lambda: to_wire(self._relay.context.archive.export(owner)), _OWNER_SECONDS)
+        log.info("Exported the data of %a.", owner)
+        return Response(data, media_type="application/json", headers={"cache-control": "no-store"})
+
+    async def _forget(self, owner: str) -> Response:
+        await self._line.work(lambda: self._relay.context.forget(owner), _OWNER_SECONDS)
+        log.info("Erased the data of %a.", owner)
+        return Response(status_code=204)
+
+    @asynccontextmanager
+    async def _running(self, _: Starlette) -> AsyncIterator[None]:
+        async with self._client, asyncio.TaskGroup() as tasks:
+            sweeping = tasks.create_task(self._sweep())
+            yield
+            sweeping.cancel()
+        self._relay.context.close()
+
+    async def _sweep(self) -> None:
+        archive, seconds = self._relay.context.archive, self._retention_days * 86_400
+        while seconds:
+            try:
+                if removed := await self._line.work(lambda: archive.expire(seconds), _SWEEP_SECONDS):
+                    log.info("Removed %d idle conversations.", removed)
+            except (StoreError, TimeoutError) as error:
+                log.warning("Could not remove idle conversations: %s", error)
+            await asyncio.sleep(_SWEEP_SECONDS)
+
+
+def _upstream_url(text: str) -> httpx2.URL:
+    with suppress(httpx2.InvalidURL, UnicodeError):
+        url = httpx2.URL(text)
+        if url.scheme in ("http", "https") and url.host and not (url.query or url.fragment):
+            return url
+    raise CtxfoldError("The upstream must be an origin or a prefix, such as https://api.anthropic.com, with no query.")
+
+
+async def _body(request: Request) -> bytes:
+    limits.check_size(int(request.headers.get("content-length", 0)))
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        limits.check_size(len(body))
+    return bytes(body)
+
+
+async def _deliver(output: Output, tally: Tally, request: Request, send: Send) -> None:
+    has_begun = False
+    try:
+        async with aclosing(output):
+            async for piece in output:
+                if isinstance(piece, Head):
+                    has_begun = True
+                    await send({"type": "http.response.start", "status": piece.status, "headers": piece.headers})
+                else:
+                    await send({"type": "http.response.body", "body": piece, "more_body": True})
+        await send({"type": "http.response.body"})
+    except httpx2.RequestError as error:
+        # A response that has begun is left unfinished, so that the client sees it break as it would have upstream.
+        if not has_begun:
+            await _error(tally, f"The upstream failed ({type(error).__name__}).")(request.scope, request.receive, send)
+
+
+def _error(tally: Tally, message: str) -> Response:
+    error = api_for(tally.path).error(tally.status, f"ctxfold: {message}")
+    return Response(to_wire(error), tally.status, tally.headers(), "application/json")

@@ -1,0 +1,55 @@
+"""What all the requests through one proxy or one wrapped client share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from ctxfold.context import Context
+from ctxfold.engine.fit import Fit
+from ctxfold.errors import CtxfoldError
+from ctxfold.messages import Request
+from ctxfold.relay.apis import Route
+from ctxfold.relay.servers import Server, Servers
+from ctxfold.relay.tally import Metrics, Tally
+from ctxfold.settings import DEFAULT_SHARE
+
+PATIENCE = 10.0  # seconds that a fit may take before the request goes out unfolded
+PATIENCE_WITH_SUMMARIES = 300.0
+_BYTES_A_SECOND = 1_000_000  # well below the speed of reading a history for the first time
+
+
+@dataclass
+class Relay:
+    context: Context
+    recall: bool = True
+    strict: bool = False
+    patience: float | None = None
+    on_fit: Callable[[Fit], object] = lambda fit: None  # called in the requester's own thread or task
+    metrics: Metrics = field(default_factory=Metrics, init=False)
+    servers: Servers = field(default_factory=Servers, init=False)
+
+    def __post_init__(self) -> None:
+        if self.patience is not None and not (isinstance(self.patience, int | float) and 0 < self.patience < 1e6):
+            raise CtxfoldError(f"`patience` must be a positive number of seconds, not {self.patience!r}.")
+        self._adjusted = lru_cache(maxsize=256)(self.context.open)
+
+    def seconds_for(self, size: int) -> float:
+        usual = PATIENCE_WITH_SUMMARIES if self.context.settings.summarizer else PATIENCE
+        return (self.patience or usual) + size / _BYTES_A_SECOND
+
+    def context_for(self, owner: str, route: Route, request: Request, server: Server) -> Context:
+        settings = self.context.settings
+        budget, window = settings.budget, settings.window or server.window
+        if window and server.window and not server.reserves_output and request.max_output > window // 2:
+            # Many clients ask for more output than a small window has, and this server does not hold them to it.
+            wanted = budget if isinstance(budget, int) else int(window * (budget or DEFAULT_SHARE))
+            budget, window = min(wanted, int(window * DEFAULT_SHARE)), None
+        model = settings.model or route.model or None
+        adjusted = self._adjusted(format=route.api.format.name, model=model, budget=budget, window=window)
+        return adjusted.open(owner, self.context.scope.conversation)
+
+    def record(self, tally: Tally) -> None:
+        self.metrics.add(tally)
+        tally.write_to_log()

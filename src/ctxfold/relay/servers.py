@@ -1,0 +1,99 @@
+"""Asking a local model server for the window that it has loaded, which is often far below the model's own."""
+
+from __future__ import annotations
+
+import time
+from typing import Any, NamedTuple
+
+import httpx2
+
+from ctxfold.messages import Json
+from ctxfold.relay.line import Line, read
+from ctxfold.relay.sse import object_in
+from ctxfold.tokens.models import limits
+
+_FRESH = 60.0  # seconds for which an answer stands; a server can be restarted with another window
+_FRESH_IF_SILENT = 900.0
+_MOST_REMEMBERED = 256
+_ASK_SECONDS, _LOAD_SECONDS = 3.0, 300.0
+
+
+class Server(NamedTuple):
+    window: int | None = None
+    truncates: bool = False  # it drops old messages and says nothing, as Ollama does
+    reserves_output: bool = False  # it refuses a request whose input and maximum output exceed the window
+
+
+class Servers:
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, str], tuple[Server, float]] = {}
+
+    async def behind(self, request: httpx2.Request, model: str, line: Line) -> Server:
+        """The server that a request goes to. Hosted providers of known models are not asked."""
+        root, has_version, _ = str(request.url.copy_with(query=None)).rpartition("/v1/")
+        if not has_version or (request.url.scheme == "https" and limits(model)):
+            return Server()
+        server, until = self._known.get((root, model), (Server(), 0.0))
+        if time.monotonic() >= until:
+            probe = _Probe(root, request, line)
+            found = await probe.server(model)
+            if len(self._known) >= _MOST_REMEMBERED:
+                self._known.clear()
+            if probe.is_conclusive:
+                server = found
+                self._known[root, model] = server, time.monotonic() + (_FRESH if any(server) else _FRESH_IF_SILENT)
+        return server
+
+
+class _Probe:
+    def __init__(self, root: str, request: httpx2.Request, line: Line) -> None:
+        self._root, self._line = root, line
+        self._headers = {
+            name: request.headers[name] for name in ("authorization", "x-api-key") if name in request.headers
+        }
+        self.is_conclusive = True
+
+    async def server(self, model: str) -> Server:
+        listed = _entry((await self._ask("/v1/models")).get("data"), "id", model)
+        if window := _number(listed, "max_model_len"):  # vLLM
+            return Server(window, reserves_output=True)
+        if window := _number(listed, "meta", "n_ctx"):  # llama.cpp
+            return Server(window)
+        if window := _number(await self._ask("/props"), "default_generation_settings", "n_ctx"):  # older llama.cpp
+            return Server(window)
+        if "models" not in (loaded := await self._ask("/api/ps")):
+            return Server()
+        if not _entry(loaded["models"], "name", model):
+            # Ollama chooses a window as it loads a model, which it does for a request that has no prompt.
+            await self._ask("/api/generate", {"model": model, "stream": False})
+            loaded = await self._ask("/api/ps")
+        return Server(_number(_entry(loaded.get("models"), "name", model), "context_length"), truncates=True)
+
+    async def _ask(self, path: str, body: Json | None = None) -> Json:
+        if not self.is_conclusive:
+            return {}
+        method, seconds = ("POST", _LOAD_SECONDS) if body else ("GET", _ASK_SECONDS)
+        timeout = {"timeout": httpx2.Timeout(seconds).as_dict()}
+        request = httpx2.Request(method, self._root + path, headers=self._headers, json=body, extensions=timeout)
+        try:
+            response = await self._line.send(request)
+            answer = object_in(await read(self._line, response))
+        except httpx2.HTTPError as error:
+            self.is_conclusive = isinstance(error, httpx2.ReadTimeout)
+            return {}
+        self.is_conclusive = response.status_code != httpx2.codes.SERVICE_UNAVAILABLE  # it is still starting
+        return answer if answer and response.is_success else {}
+
+
+def _entry(entries: Any, key: str, model: str) -> Json:
+    entries = [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+    named = [entry for entry in entries if entry.get(key) in (model, f"{model}:latest")]
+    # llama.cpp serves its one model under any name.
+    found: list[Json] = named or [entry for entry in entries[:1] if len(entries) == 1 and "meta" in entry]
+    return found[0] if found else {}
+
+
+def _number(value: Any, *path: str) -> int | None:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if type(value) is int and value > 0 else None

@@ -1,0 +1,99 @@
+"""The one stream that a client sees, made from the upstream's streams for one or more rounds."""
+
+from __future__ import annotations
+
+from ctxfold.messages import Json
+from ctxfold.relay.apis import Api
+from ctxfold.relay.sse import Frames, event_in, frame_of, object_in
+
+# What reading JSON of the wrong shape raises. The client gets such JSON as it came, to make of it what it can.
+MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+
+
+class Stream:
+    """Passes text on as it arrives, but holds back two things.
+
+    A round's prelude waits until the provider has accepted the request, so that a refused one can be sent again. The
+    end waits for `release`, so that the client cannot come back before the hidden rounds are stored.
+    """
+
+    def __init__(self, api: Api, hidden: str | None, hides_usage: bool = False) -> None:
+        self._api, self._splice, self._hides_usage = api, api.splice(hidden), hides_usage
+
+    def begin(self, may_continue: bool) -> None:
+        self._may_continue = may_continue
+        self._frames = Frames()
+        self._prelude: list[bytes] = []
+        self._end: list[bytes] = []
+        self._is_accepted = self._is_sound = False
+        self.refusal: Json | None = None  # an error that came in place of the round
+
+    def feed(self, chunk: bytes) -> bytes:
+        """What the client can have now."""
+        return b"".join([self._take(frame) for frame in self._frames.feed(chunk)])
+
+    def flush(self) -> bytes:
+        """Call this at the end of the upstream's stream, which may lack its last blank line."""
+        rest = self._frames.rest
+        return self._take(rest) if rest.strip() else b""
+
+    def release(self) -> bytes:
+        return b"".join([*self._prelude, *self._end])
+
+    @property
+    def reply(self) -> Json | None:
+        """The round, if it came to a proper end."""
+        return self._splice.reply() if self._is_sound and self._splice.has_ended else None
+
+    @property
+    def continues(self) -> bool:
+        return self._is_sound and self._splice.has_ended and self._splice.continues
+
+    def ending_with(self, status: int, content: bytes) -> bytes:
+        """An error that came too late to be the response's status."""
+        error = object_in(content) or {}
+        if "error" not in error:
+            error = self._api.error(status, content.decode(errors="replace")[:2000])
+        return frame_of(self._api.error_event(error), b"event: error" if self._api.names_events else b"")
+
+    def _take(self, frame: bytes) -> bytes:
+        if self._is_accepted:
+            return self._pass(frame)
+        event = event_in(frame)
+        if event and _is_error(event):
+            self.refusal = self.refusal or event
+        if self.refusal or (event and self._splice.is_prelude(event)):
+            self._prelude.append(frame)
+            return b""
+        if event is None:  # a comment, sent to keep the connection alive
+            return frame
+        self._is_accepted = self._is_sound = True
+        self._splice.begin(self._may_continue)
+        frames, self._prelude = [*self._prelude, frame], []
+        return b"".join([self._pass(frame) for frame in frames])
+
+    def _pass(self, frame: bytes) -> bytes:
+        event = event_in(frame)
+        if event is None:
+            frame = b"" if self.continues else frame
+        else:
+            self._is_sound &= not _is_error(event)
+            self._splice.may_continue &= self._is_sound
+            frame = self._rewritten(frame, event)
+        if self._end or (self._splice.has_ended and not self.continues):
+            self._end.append(frame)
+            return b""
+        return frame
+
+    def _rewritten(self, frame: bytes, event: Json) -> bytes:
+        try:
+            shown = self._splice.shown(event)
+        except MISSHAPEN:
+            return frame
+        if self._hides_usage and event.get("choices") == []:
+            return b""
+        return frame if shown == event else b"" if shown is None else frame_of(shown, frame)
+
+
+def _is_error(event: Json) -> bool:
+    return bool(event.get("error")) or event.get("type") in ("error", "response.failed")
