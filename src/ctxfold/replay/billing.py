@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ctxfold.tokens.models import Prices
 from ctxfold.tokens.usage import Usage
@@ -25,17 +25,18 @@ class Bill:
     """The input of one conversation, for a cache that holds the previous request and never expires."""
 
     calls: list[Usage] = field(default_factory=list)
-    _previous: Sequence[Block] = ()
+    _previous: list[Block] = field(default_factory=list)
+    _totals: list[int] = field(default_factory=lambda: [0])  # of each prefix of the previous request
 
     def add(self, prompt: Sequence[Block]) -> Usage:
-        cached = 0
-        for block, before in zip(prompt, self._previous, strict=False):
-            if block != before:
-                break
-            cached += block.tokens
-        tokens = sum(block.tokens for block in prompt)
+        prompt = list(prompt)
+        shared = shared_length(prompt, self._previous)
+        del self._totals[shared + 1 :]
+        for block in prompt[shared:]:
+            self._totals.append(self._totals[-1] + block.tokens)
+        tokens, cached = self._totals[-1], self._totals[shared]
         self.calls.append(Usage(input=tokens, cache_read=cached, cache_write=tokens - cached))
-        self._previous = tuple(prompt)
+        self._previous = prompt
         return self.calls[-1]
 
     @property
@@ -48,3 +49,10 @@ class Bill:
 
     def cost(self, prices: Prices = TYPICAL_PRICES) -> float:
         return sum(map(prices.cost, self.calls))
+
+
+def shared_length(new: list[Any], old: list[Any]) -> int:
+    """The length of the common prefix."""
+    if new[: len(old)] == old:
+        return len(old)
+    return next((index for index, (one, other) in enumerate(zip(new, old, strict=False)) if one != other), len(new))

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-import json
 import os
-import sys
-from pathlib import Path
+import re
 from typing import Any, NamedTuple
 
-from ctxfold.errors import CtxfoldError, FormatError
+from ctxfold import formats
+from ctxfold.errors import FormatError
 from ctxfold.messages import Json
+from ctxfold.replay.logs import READERS
+from ctxfold.replay.records import Records, name_of, read_text, records_in
 
-_LIST_FIELDS = ("messages", "input", "contents")
+__all__ = ["Transcript", "name_of", "parse", "read", "read_text"]
+
+# The Responses items that have no role.
+_ITEM = re.compile(r"reasoning|compaction|item_reference|additional_tools|mcp_\w+|\w+_(call|output)")
 
 
 class Transcript(NamedTuple):
     name: str
     body: Json  # a request body
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # about the whole file; they come with its last run
     is_list: bool = False  # the file held only the messages
 
 
@@ -26,53 +30,59 @@ def read(path: str | os.PathLike[str]) -> list[Transcript]:
     return parse(read_text(path), name_of(path))
 
 
-def name_of(path: str | os.PathLike[str]) -> str:
-    return "standard input" if str(path) == "-" else str(path)
-
-
-def read_text(path: str | os.PathLike[str]) -> str:
-    try:
-        return (sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()).decode("utf-8-sig")
-    except OSError as error:
-        raise CtxfoldError(f"Cannot read {name_of(path)}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise CtxfoldError(f"{name_of(path)} is not UTF-8 (see byte {error.start}). Save it as UTF-8.") from error
-
-
 def parse(text: str, name: str) -> list[Transcript]:
-    """A list of messages, or one or more request bodies, as JSON or as JSON Lines."""
-    values = _values(text, name)
-    items = values[0] if len(values) == 1 and isinstance(values[0], list) else values
-    if not items:
-        raise FormatError(f"{name} holds no messages.")
-    if all(map(_is_body, items)):
-        if len(items) == 1:
-            return [Transcript(name, items[0])]
-        return [Transcript(f"{name}:{number}", body) for number, body in enumerate(items, 1)]
-    if not (isinstance(items[0], dict) and items[0].keys() & {"role", "type", "parts"}):
-        raise FormatError(f"{name} holds neither a list of messages nor a request body.")
-    return [Transcript(name, {_list_field(items): items}, is_list=True)]
+    """Messages, request bodies or an agent's log, as JSON or as JSON Lines."""
+    records = records_in(text, name)
+    try:
+        runs = _runs_in(records)
+    except FormatError as error:
+        raise FormatError(f"{name}: {error}") from None
+    if not runs:
+        expected = ": it is not a list of messages, a request body or a known agent's log" if records.values else ""
+        raise FormatError(f"{name} holds no messages{expected}.")
+    return [
+        Transcript(f"{name}:{number}" if len(runs) > 1 else name, body, records.warnings * (number == len(runs)), bare)
+        for number, (body, bare) in enumerate(runs, 1)
+    ]
+
+
+def _runs_in(records: Records) -> list[tuple[Json, bool]]:
+    """Each run's body, and whether that was made from a bare list."""
+    objects = [value for value in records.values if isinstance(value, dict)]
+    for reader in READERS:
+        if bodies := reader(objects):
+            return [(body, False) for body in bodies]
+    if any(map(_has_speaker, objects)):
+        # A log has other records too, but all that is in a JSON list was meant as a message.
+        return [(_body_of(records.values if records.is_array else _messages_among(objects)), True)]
+    return [run for value in records.values if (run := _run_in(value))]
+
+
+def _run_in(value: Any) -> tuple[Json, bool] | None:
+    match value:
+        case {"messages": [_, *_]} | {"input": [_, *_] | str()} | {"contents": [_, *_] | str() | dict()}:
+            is_event = "messages" not in value and "type" in value
+            return None if is_event else (value, False)
+        case {"request": dict(body)} | {"body": dict(body)}:
+            return _run_in(body)
+        case [first, *_] if _has_speaker(first):
+            return _body_of(value), True
+    return None
+
+
+def _has_speaker(value: Any) -> bool:
+    return isinstance(value, dict) and ("role" in value or "parts" in value) and "messages" not in value
+
+
+def _messages_among(records: list[Json]) -> list[Json]:
+    responses = formats.named("responses")
+    has_items = formats.detect({}, list(filter(_has_speaker, records)), default=responses) is responses
+    return [each for each in records if _has_speaker(each) or (has_items and _ITEM.fullmatch(str(each.get("type"))))]
+
+
+def _body_of(messages: list[Any]) -> Json:
+    return {formats.detect({}, messages).list_field: messages}
 
 
 def _values(text: str, name: str) -> list[Any]:
-    decoder, values, position = json.JSONDecoder(), [], 0
-    while True:
-        while text[position : position + 1].isspace():
-            position += 1
-        if position == len(text):
-            return values
-        try:
-            value, position = decoder.raw_decode(text, position)
-        except (ValueError, RecursionError) as error:
-            raise FormatError(f"{name} is not JSON or JSON Lines: {error}.") from error
-        values.append(value)
-
-
-def _is_body(value: Any) -> bool:
-    return isinstance(value, dict) and not value.keys() & {"role", "type"} and bool(value.keys() & _LIST_FIELDS)
-
-
-def _list_field(messages: list[Any]) -> str:
-    from ctxfold import formats
-
-    return formats.detect({}, messages).list_field
+    return records_in(text, name).values

@@ -1,0 +1,5 @@
+"""The logs of particular agents. Each reader gives a request body for each run, or nothing for another kind of log."""
+
+from ctxfold.replay.logs import claude_code, codex, swe_agent
+
+READERS = (claude_code.runs_in, codex.runs_in, swe_agent.runs_in)
