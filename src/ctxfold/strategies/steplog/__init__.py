@@ -1,15 +1,31 @@
-"""The default strategy: keep the newest rounds, and tell of the rest in verbatim excerpts."""
+"""The default strategy: keep the newest rounds, and tell of the rest in verbatim excerpts.
+
+`lines`, `records` and `reader` read messages into `steps`; `pool` bounds how many; `worth` and `story` say what each
+line is worth; `choice` picks; `page` writes.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ctxfold.entries import Entry
 from ctxfold.fold.draft import Draft, Gap, Log
+from ctxfold.strategies.steplog import page
+from ctxfold.strategies.steplog.choice import Choice, Pick
+from ctxfold.strategies.steplog.lines import Line
+from ctxfold.strategies.steplog.pool import Pool
+from ctxfold.strategies.steplog.steps import Step
+from ctxfold.strategies.steplog.worth import Facts
 
-LEGEND = "~ you said, + you sent, > result"
-RECENT_SHARE = 0.15
-LONGEST_LINE = 240
+# Shares of the room.
+DEPTH = 0.55  # where a fold lands
+RECENT = 0.1  # the rounds kept verbatim
+MOST_KEPT = 0.7  # the rounds kept for `keep_rounds`
+NEWEST = 0.0
+CHAT_DEPTH = 0.55
+
+LONGEST_LOG = 20_000  # tokens; in a larger room, the rest of the target goes to recent rounds
+FINISHED = 0.25  # what the steps of a finished subtask are worth beside others
+PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}
 
 
 @dataclass(frozen=True)
@@ -17,28 +33,32 @@ class StepLog:
     """Folds old steps into a log of excerpts, with no model call."""
 
     def __call__(self, draft: Draft) -> Draft:
-        if draft.keep_rounds is not None:
-            draft = draft.keeping(draft.last_replies(draft.keep_rounds))
-            return replace(draft.keeping(draft.newest(int(draft.room * 0.7))), writer=write_log)
-        return replace(draft.keeping(draft.newest(int(draft.room * RECENT_SHARE))), writer=write_log)
+        target = int(draft.room * DEPTH + NEWEST * draft.rounds[-1].tokens)
+        if draft.keep_rounds is None:
+            kept = draft.newest(max(int(draft.room * RECENT), target - LONGEST_LOG))
+        else:
+            kept = draft.keeping(draft.last_replies(draft.keep_rounds)).newest(int(draft.room * MOST_KEPT))
+        return replace(draft.keeping(kept), target=min(target, draft.room), writer=write_log)
 
 
 def write_log(gap: Gap) -> Log:
-    room = gap.room
-    steps: list[str] = []
-    quotes: list[str] = []
-    for position in (position for span in reversed(gap.spans) for position in reversed(span)):
-        entry = gap.history[position]
-        text = _excerpt(entry)
-        room -= gap.count(text) + 1
-        if room < 0:
-            break
-        (quotes if entry.words else steps).append(text)
-    return Log("\n".join(reversed(steps)), "\n".join(reversed(quotes)), LEGEND)
+    pool = Pool(gap)
+    done = {task.id for task in gap.notes.tasks if task.status == "done"}
+    emphasis = [PRIORITIES[step.priority] * (FINISHED if step.subtask in done else 1) for step in pool.steps]
+    notes = page.notes_on(pool.steps, pool.shown)
+    picks = Choice(Facts(pool.steps, pool.shown_facts()), emphasis, notes, gap.count).within(gap.room)
+    while True:
+        chosen = _by_step(picks, pool.steps)
+        text, quotes = page.text(chosen, notes, done), page.quotes(chosen)
+        excess = gap.count(text) + gap.count(quotes) - gap.room
+        if excess <= 0 or not picks:
+            return Log(text, quotes, page.legend(chosen), pool.memo(chosen))
+        while picks and excess > 0:
+            excess -= picks.pop()[1].tokens or 1
 
 
-def _excerpt(entry: Entry) -> str:
-    text = entry.words or entry.message.full_text
-    mark = "" if entry.words else "~" if entry.message.role == "assistant" else ">"
-    lines = [line.strip() for line in text[:4000].splitlines() if 0 < len(line.strip()) <= LONGEST_LINE]
-    return "\n".join([f"#{entry.ref}", *(f"{mark} {line}" for line in lines[:4])])
+def _by_step(picks: list[Pick], steps: list[Step]) -> dict[Step, set[Line]]:
+    chosen: dict[Step, set[Line]] = {step: set() for step in steps}
+    for step, line in picks:
+        chosen[step].add(line)
+    return {step: lines for step, lines in chosen.items() if lines}

@@ -1,0 +1,76 @@
+"""A call as a heading and a body, and the files that it is about.
+
+Which files change is a guess, from how tools are named and from the shell's ways of writing.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ctxfold.strategies.steplog import records
+
+HEADING = 160  # characters, past which short arguments go in the body
+
+_OLD_TEXT = re.compile(r"old(?:$|_|[A-Z])|original")
+_NEW_TEXT = re.compile(r"new_?(?i:str|text|content|code|source)")
+_FILE = re.compile(r"(?:.*/)?([\w@-][\w.@-]*\.[A-Za-z]\w{0,4})")
+_WRITING_TOOL = re.compile(r"write|edit|replace|patch|create|insert|append|save|delete", re.IGNORECASE)
+_LOOKING = re.compile(r"(?:^|[= ])(?:view|read)(?: |$)")  # an editor's command
+_PATH = r"""['"]?([\w./@~-]{1,200}+)"""
+_COMMANDS = {
+    ">": re.compile(rf"(?<![-=<>2])>>? ?{_PATH}"),
+    "tee ": re.compile(rf"\btee (?:-a )?{_PATH}"),
+    "sed -i": re.compile(rf" {_PATH} ?(?:$|&&|;)"),
+    "cp ": re.compile(rf"\bcp (?:-\w+ )?\S+ {_PATH}"),
+    "mv ": re.compile(rf"\bmv (?:-\w+ )?\S+ {_PATH}"),
+    "git ": re.compile(rf"git (?:checkout|restore) (?:\S+ )??(?:-- )?{_PATH}(?: ?$| &&|;)"),
+}
+_BODIES = {
+    "open(": re.compile(rf"""open\({_PATH}['"], ?['"][wa]"""),
+    " File: ": re.compile(rf"\*\*\* (?:Update|Add|Delete) File: {_PATH}"),
+    "+++ ": re.compile(rf"\+\+\+ {_PATH}"),
+}
+
+
+def is_old_text(key: str) -> bool:
+    """Does this argument hold what an edit takes out?"""
+    return bool(_OLD_TEXT.match(key))
+
+
+def parted(arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The short arguments as one line, and the others."""
+    brief: list[str] = []
+    rest: dict[str, Any] = {}
+    room = HEADING
+    for key, value in arguments.items():
+        if room > 0 and records.is_plain(value) and not is_old_text(key) and not _NEW_TEXT.match(key):
+            text = records.spelled(value)
+            brief.append(f"{records.label(key)}={text}" if brief or rest else text)
+            room -= len(brief[-1])
+        else:
+            rest[key] = value
+    if next(iter(arguments), None) in rest and not any(
+        isinstance(value, str) and "." in value and not value.endswith(".")
+        for key, value in arguments.items()
+        if key not in rest
+    ):
+        return "", rest  # a long command tells more than its options do
+    return " ".join(brief), rest
+
+
+def files_among(names: Iterable[str]) -> set[str]:
+    """Files go by their last component, since a run reaches one file by many paths."""
+    return {file[1] for name in names if "." in name and (file := _FILE.fullmatch(name))}
+
+
+def files_changed(tool: str, heading: str, body: str, named: set[str]) -> set[str]:
+    written = _paths(_BODIES, body)
+    if _WRITING_TOOL.search(tool) and not _LOOKING.search(heading):
+        return named | written
+    return _paths(_COMMANDS, heading) | written
+
+
+def _paths(patterns: dict[str, re.Pattern[str]], text: str) -> set[str]:
+    return files_among([path for hint, pattern in patterns.items() if hint in text for path in pattern.findall(text)])
