@@ -32,19 +32,8 @@ from ctxfold.strategies import StrategySpec
 from ctxfold.summaries import Summaries, Summarizer, caller_loop
 from ctxfold.tokens import Tokenizer
 
-
-@dataclasses.dataclass(frozen=True)
-class _Last:
-    fit: Fit
-    is_request: bool  # the caller gave a whole body, and wants one back
-
-    @property
-    def result(self) -> Any:
-        return self.fit.request if self.is_request else self.fit.messages
-
-
 # Each thread's or task's last fit on each Context. Tasks inherit the mapping, so it is copied and never changed.
-_last_fits: ContextVar[WeakKeyDictionary[Context, _Last]] = ContextVar("ctxfold_last_fits")
+_last_fits: ContextVar[WeakKeyDictionary[Context, Fit]] = ContextVar("ctxfold_last_fits")
 
 
 class Context:
@@ -81,7 +70,7 @@ class Context:
         self.archive: Archive = open_archive(store)
         self._journals: WeakValueDictionary[object, Journal] = WeakValueDictionary()
         self._is_handle = bool(scope.conversation)
-        self._latest: _Last | None = None
+        self._latest: Fit | None = None
         journal = self._journal(scope) if scope.conversation else Journal()
         self._fitter = Fitter(
             settings, scope, Journals([journal]), Ledger(self.archive, ModuleLibrary.of(modules)), Branches()
@@ -116,11 +105,11 @@ class Context:
 
     def fit(self, messages: Sequence[Any], *, tools: Any = None, system: Any = None) -> list[Any]:
         """The messages to send, in the format given. Pass the whole history, or the last view plus what is new."""
-        return self._keep(self._prepare_list(messages, tools, system), is_request=False).messages
+        return self.adopt(self._prepare_list(messages, tools, system)).messages
 
     def fit_request(self, request: Json) -> Json:
         """The body to send, for a whole request of any of the four APIs."""
-        return self._keep(self.prepare(request), is_request=True).request
+        return self.adopt(self.prepare(request)).request
 
     def prepare(self, request: Json, *, stretch: bool = False) -> Fit:
         """`fit_request` for servers: the result holds its own conversation, and nothing depends on the thread.
@@ -131,27 +120,31 @@ class Context:
 
     async def afit(self, messages: Sequence[Any], *, tools: Any = None, system: Any = None) -> list[Any]:
         fit = await _off_the_loop(lambda: self._prepare_list(messages, tools, system))
-        return self._keep(fit, is_request=False).messages
+        return self.adopt(fit).messages
 
     async def afit_request(self, request: Json) -> Json:
-        return self._keep(await self.aprepare(request), is_request=True).request
+        return self.adopt(await self.aprepare(request)).request
 
     async def aprepare(self, request: Json, *, stretch: bool = False) -> Fit:
         return await _off_the_loop(lambda: self.prepare(request, stretch=stretch))
 
+    def adopt(self, fit: Fit) -> Fit:
+        """Make a prepared fit the calling thread's or task's last one, to which `recall` and the like refer."""
+        if self._is_handle:
+            self._latest = fit
+        if not self.scope.conversation:
+            _last_fits.set(WeakKeyDictionary({**_last_fits.get({}), self: fit}))
+        return fit
+
     def fold(self) -> Any:
         """Fold the last fit now, although it fits. Returns what that call returned, folded."""
-        last = self._last_or_raise()
-        self._keep(last.fit.fold(), last.is_request)
-        return self._last_or_raise().result
+        return self.adopt(self._last_or_raise().fold()).result
 
     def refit(self, error: Any) -> Any:
         """The last fit again, after the provider refused it as too long. Raises `error` if that cannot help."""
-        last = self._last_or_raise()
-        if not (fit := last.fit.refit(error)):
+        if not (fit := self._last_or_raise().refit(error)):
             raise error if isinstance(error, Exception) else CtxfoldError(f"No other view would help: {error}")
-        self._keep(fit, last.is_request)
-        return self._last_or_raise().result
+        return self.adopt(fit).result
 
     def observe(self, usage: Any) -> None:
         """Anchor later counts on the usage that the provider reported for the last view."""
@@ -190,7 +183,7 @@ class Context:
         if name := format or self.settings.format:
             api = formats.named(name)
         else:
-            api = last.fit.format if (last := self._last()) else formats.detect({}, [], self.settings.model or "")
+            api = last.format if (last := self._last()) else formats.detect({}, [], self.settings.model or "")
         return tool_definitions(api, kinds, self._fitter.ledger.modules)
 
     def run_tool(self, name: str, arguments: Any) -> str:
@@ -243,35 +236,26 @@ class Context:
             advice = " For a whole request, use `fit_request`." if isinstance(messages, dict) else ""
             raise FormatError(f"`fit` takes a list of messages, not {type(messages).__name__}.{advice}")
         hints = {"tools": tools, "system": system}
-        return Fit(
-            self._fitter, self._fitter.fit(messages, hints, lambda api: api.body(messages, system, tools), False)
-        )
+        step = self._fitter.fit(messages, hints, lambda api: api.body(messages, system, tools), stretch=False)
+        return Fit(self._fitter, step, is_list=True)
 
     def _journal(self, scope: Scope) -> Journal:
         """Handles on one named conversation share a journal."""
         return self._journals.setdefault(scope if scope.conversation else object(), Journal(scope, self.archive))
 
-    def _keep(self, fit: Fit, is_request: bool) -> Fit:
-        last = _Last(fit, is_request)
-        if self._is_handle:
-            self._latest = last
-        if not self.scope.conversation:
-            _last_fits.set(WeakKeyDictionary({**_last_fits.get({}), self: last}))
-        return fit
-
-    def _last(self) -> _Last | None:
+    def _last(self) -> Fit | None:
         mine = _last_fits.get(None)
         last = (mine and mine.get(self)) or self._latest
-        return last if last and not last.fit.is_forgotten else None
+        return last if last and not last.is_forgotten else None
 
-    def _last_or_raise(self) -> _Last:
+    def _last_or_raise(self) -> Fit:
         if not (last := self._last()):
             raise CtxfoldError("This thread or task has not fitted anything yet.")
         return last
 
     def _conversation(self) -> Conversation | None:
         if last := self._last():
-            return last.fit
+            return last
         branch = self._fitter.resume()
         return Conversation(self._fitter, branch) if branch else None
 

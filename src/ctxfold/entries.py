@@ -25,6 +25,7 @@ class Entry(NamedTuple):
     priority: int = 0  # -1 low, 0 normal, 1 high
     subtask: str = ""
     size: int = 0  # bytes on the wire
+    reasoning: int = 0  # of its tokens; many models stop reading these at the user's next turn
     digest: bytes = b""  # names the message alone
     tagged: bool = False  # it has one of TAGS
     annotated: bool = False  # edited only to carry an update of the notes, which the next fold merges

@@ -107,10 +107,11 @@ class Conversation:
 class Fit(Conversation):
     """`request` is the body to send, and `messages` the list in it."""
 
-    def __init__(self, fitter: Fitter, step: Step) -> None:
+    def __init__(self, fitter: Fitter, step: Step, is_list: bool = False) -> None:
         super().__init__(fitter, step.branch)
         assert step.branch.report
         self._step = step
+        self._is_list = is_list
         self.report: Report = step.branch.report
         self.messages = outgoing(step.branch, step.request)
 
@@ -120,6 +121,16 @@ class Fit(Conversation):
         if self._fitter.settings.compaction == "provider":
             return self.format.with_compaction(body, self.report.budget)
         return body
+
+    @property
+    def result(self) -> Any:
+        """The list or the body, whichever the caller gave."""
+        return self.messages if self._is_list else self.request
+
+    @property
+    def tip(self) -> bytes:
+        """The key of the history's last message."""
+        return self._branch.history[-1].key
 
     def fold(self) -> Fit:
         """The same request, folded now."""
@@ -145,4 +156,4 @@ class Fit(Conversation):
             branch.state = branch.state._replace(calibration=calibration)
         step = Step(branch, last.request, last.settings, last.modules, last.stretch, **wishes)
         self._fitter.advance(step, self._branch)
-        return Fit(self._fitter, step)
+        return Fit(self._fitter, step, self._is_list)

@@ -46,7 +46,7 @@ class Fitter(Follower):
             step.folded = None
         if unsent:
             branch.pending = []
-        branch.counted = step.overhead + branch.state.view.tokens
+        branch.counted = step.overhead + step.size(branch.state.view)
         branch.report = step.report(branch.state, before.view)
         branch.index.prefetch(branch.history)
         self.branches.put(branch, replaces)

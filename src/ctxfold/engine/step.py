@@ -45,6 +45,10 @@ class Step:
         self.fixed = {"system": system, "tools": counter.tools(self.request)}
         self.overhead = sum(self.fixed.values())
 
+    def size(self, view: View) -> int:
+        """The tokens of a view that the provider will read."""
+        return view.tokens - (0 if self.branch.scribe.counter.reads_old_reasoning(self.request) else view.old_reasoning)
+
     def is_needless(self, fold: dict[str, int]) -> bool:
         """Whether a fold was made for a tighter request than this one, in which the whole history fits."""
         room = self.budget - self.overhead
@@ -66,7 +70,7 @@ class Step:
         limit = state.calibration.allowance(self.budget) - self.overhead
         if not self._is_due(state, unsent, limit):
             added = self._added(state, unsent, update, limit)
-            if added.is_within(limit, scribe) or self.settings.compaction == "provider":
+            if added is not None and (self._fits(added, limit) or self.settings.compaction == "provider"):
                 return state if added is state.view else state._replace(view=added)
         return self._fold(state, limit)
 
@@ -76,12 +80,12 @@ class Step:
         shares = state.fold.get("shares", {"task": min(task, view.tokens), "log": 0, "anchors": 0})
         sizes = {} if view is before else {entry.position: entry.tokens for entry in before.entries}
         shrunk = (entry for entry in view.entries[: len(view.entries) - view.verbatim] if sizes and entry.edited)
-        tokens = estimate(self.overhead + view.tokens)
+        tokens = estimate(self.overhead + self.size(view))
         return Report(
             self.budget,
             tokens,
             estimate(self.overhead + state.tokens),
-            self.fixed | shares | {"recent": max(view.tokens - sum(shares.values()), 0)},
+            self.fixed | shares | {"recent": max(self.size(view) - sum(shares.values()), 0)},
             folded=self.folded is not None,
             folds=state.folds,
             shrunk=tuple(entry.ref for entry in shrunk if entry.tokens < sizes.get(entry.position, 0)),
@@ -129,19 +133,23 @@ class Step:
         return (
             self.must_fold
             or self._has_too_many_rounds(state)
-            or state.view.tokens > limit
+            or self.size(state.view) > limit
             or (is_late and state.folds > 0)
         )
+
+    def _fits(self, view: View, limit: int) -> bool:
+        return self.size(view) <= limit and view.media_load(self.branch.scribe) <= 1
 
     def _has_too_many_rounds(self, state: State) -> bool:
         return state.view.replies > (self.settings.trigger_rounds or state.view.replies)
 
-    def _added(self, state: State, unsent: int, update: str, limit: int) -> View:
+    def _added(self, state: State, unsent: int, update: str, limit: int) -> View | None:
+        """The view with related turns and the update, or None if the turns need a fold to make room."""
         branch, scribe = self.branch, self.branch.scribe
         entries: Sequence[Entry] = state.view.entries
         if unsent and state.folds and (room := related_room(branch.history, limit)):
-            if room > limit - state.view.tokens:
-                return state.view._replace(tokens=limit + 1)
+            if room > limit - self.size(state.view):
+                return None
             spans = spans_outside(entries, branch.start, len(branch.history))
             if turns := related_turns(branch.history, spans, room, branch.index, scribe):
                 entries = spliced([entries[:-1], turns, entries[-1:]], scribe)
@@ -151,7 +159,7 @@ class Step:
 
     def _fold(self, state: State, limit: int) -> State:
         branch, settings = self.branch, self.settings
-        is_forced = not state.view.is_within(limit, branch.scribe)
+        is_forced = not self._fits(state.view, limit)
         is_asked = self.must_fold or self._has_too_many_rounds(state)
         fold = Fold(
             state.stamped(branch.history),

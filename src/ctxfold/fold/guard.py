@@ -143,7 +143,7 @@ class Fold:
     def _choose(self, older: Sequence[Round], newest: Round, spare: int) -> Draft:
         """Ask the strategy, and accept from it only rounds that it was offered, as they were or masked."""
         # A fold that the budget did not force takes its measure from the view, or its log would only grow.
-        room = newest.tokens + max(spare - (self.limit - self.view.tokens if self.is_early else 0), 0)
+        room = newest.tokens + max(spare - (max(self.limit - self.view.tokens, 0) if self.is_early else 0), 0)
         offered = (*older, newest) if newest.entries else tuple(older)
         allowed = {id(round_): round_ for round_ in offered}
 
@@ -211,7 +211,9 @@ class Fold:
         loggable = tuple(entry.position for entry in shrunk if carrier or entry.message.role != "tool")
         count = self.scribe.counter.text
         gap = Gap(self.history, spans, shown, loggable, self.notes, room, count, None, self.cache)
-        summary = self._write("summary", summaries and summaries.write, gap, SUMMARY_SHARE if draft.writer else 1)
+        summary = self._write(
+            "summary", summaries.write if summaries else None, gap, SUMMARY_SHARE if draft.writer else 1
+        )
         self.summary = summary.report
         log = self._write("log", draft.writer, replace(gap, room=room - count(summary.text) - count(summary.quotes)), 1)
 

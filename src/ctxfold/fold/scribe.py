@@ -44,7 +44,8 @@ class Scribe(NamedTuple):
         canonical = _canonical(self.format.identity(raw)).encode()
         if len(canonical) > MAX_MESSAGE_BYTES:
             raise FormatError(f"It has {len(canonical):,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}.")
-        entry = Entry(message, self.counter.message(message), size=len(canonical), digest=hashed(canonical))
+        tokens, reasoning = self.counter.message(message), sum(map(self.counter.reasoning, message.parts))
+        entry = Entry(message, tokens, size=len(canonical), reasoning=reasoning, digest=hashed(canonical))
         if TAGS.isdisjoint(raw):
             return entry
         return entry._replace(priority=_priority(raw), subtask=str(raw.get("subtask_id") or ""), tagged=True)
@@ -71,9 +72,8 @@ class Scribe(NamedTuple):
 
     @staticmethod
     def in_place_of(entry: Entry, copy: Entry) -> Entry:
-        return entry._replace(
-            message=copy.message, tokens=copy.tokens, size=copy.size, digest=copy.digest, edited=True, tagged=False
-        )
+        content = {name: getattr(copy, name) for name in ("message", "tokens", "size", "reasoning", "digest")}
+        return entry._replace(**content, edited=True, tagged=False)
 
 
 def _priority(raw: Json) -> int:

@@ -15,6 +15,8 @@ BRIDGE_BY_USER = "[…]"
 class View(NamedTuple):
     entries: tuple[Entry, ...] = ()
     tokens: int = 0
+    reasoning: int = 0
+    old_reasoning: int = 0  # from before the user's last turn
     size: int = 0
     images: int = 0
     replies: int = 0  # of the model's own
@@ -25,25 +27,25 @@ class View(NamedTuple):
         return cls().plus(entries, scribe)
 
     def plus(self, entries: Sequence[Entry], scribe: Scribe) -> View:
-        _, tokens, size, images, replies, verbatim = self
+        _, tokens, reasoning, old_reasoning, size, images, replies, verbatim = self
         last = self.entries[-1] if self.entries else None
         for entry in entries:
             for part in entry.message.parts:
                 if part.media:
                     images += sum(media.kind == "image" for media in part.media)
                 elif part.kind == "compaction" and scribe.format.name == "anthropic":
-                    tokens = 0  # the provider ignores all that comes before it
+                    tokens = reasoning = old_reasoning = 0  # the provider ignores all that comes before it
             tokens += entry.tokens
+            reasoning += entry.reasoning
             size += entry.size
+            if entry.message.role == "user":
+                old_reasoning = reasoning
             if entry.message.role == "assistant" and entry.position >= 0:
                 replies += last is None or last.message.role != "assistant"
             follows = last is not None and last.position + 1 == entry.position
             verbatim = (verbatim + 1 if follows else 1) if entry.is_original else 0
             last = entry
-        return View((*self.entries, *entries), tokens, size, images, replies, verbatim)
-
-    def is_within(self, limit: int, scribe: Scribe) -> bool:
-        return self.tokens <= limit and self.media_load(scribe) <= 1
+        return View((*self.entries, *entries), tokens, reasoning, old_reasoning, size, images, replies, verbatim)
 
     def media_load(self, scribe: Scribe) -> float:
         """The share taken of the tighter of the provider's limits on bytes and on images."""

@@ -62,7 +62,7 @@ class ClaudeCounter(Counter):
         is_cited = field(field(part.raw, "citations"), "enabled")
         return self.text(part.text) + _DOCUMENT_TAGS + (_CITATIONS_PROMPT if is_cited else 0)
 
-    def _reasoning(self, part: Part) -> int:
+    def reasoning(self, part: Part) -> int:
         """The text may be a summary, or absent. The signature holds all of the thinking."""
         if part.kind != "reasoning":
             return 0

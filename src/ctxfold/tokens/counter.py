@@ -83,15 +83,15 @@ class Counter:
         compactions = [index for index, message in enumerate(messages) if message.only("compaction")]
         read = self._after_compaction(messages, compactions[-1]) if compactions else messages
         tokens = self.system(request) + self.tools(request) + sum(map(self.message, read))
-        if self._keeps_old_reasoning(request):
+        if self.reads_old_reasoning(request):
             return tokens
         turn = max((index for index, message in enumerate(read) if message.role == "user"), default=0)
-        return tokens - sum(self._reasoning(part) for message in read[:turn] for part in message.parts)
+        return tokens - sum(self.reasoning(part) for message in read[:turn] for part in message.parts)
 
     def _after_compaction(self, messages: Sequence[Message], latest: int) -> Sequence[Message]:
         return messages
 
-    def _keeps_old_reasoning(self, request: Request) -> bool:
+    def reads_old_reasoning(self, request: Request) -> bool:
         return self.keeps_old_reasoning
 
     def _framing(self, message: Message) -> int:
@@ -100,7 +100,7 @@ class Counter:
     def _part(self, part: Part) -> int:
         match part.kind:
             case "reasoning":
-                return self._reasoning(part)
+                return self.reasoning(part)
             case "call":
                 return self._call(part)
             case "result":
@@ -124,7 +124,7 @@ class Counter:
             tokens += self.per_argument + self.text(name) + self.text(shown)
         return tokens
 
-    def _reasoning(self, part: Part) -> int:
+    def reasoning(self, part: Part) -> int:
         """The part's share that is reasoning."""
         return self._json(part.text) if part.kind == "reasoning" else 0
 

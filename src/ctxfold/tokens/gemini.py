@@ -44,13 +44,13 @@ class GeminiCounter(Counter):
 
     def _part(self, part: Part) -> int:
         if part.kind == "call":
-            return self._exchange(part.name, as_object(part.text)) + self._reasoning(part)
+            return self._exchange(part.name, as_object(part.text)) + self.reasoning(part)
         if part.kind == "result":
             sent = None if part.edited else field(either(part.raw, "functionResponse", "function_response"), "response")
             return self._exchange(part.name, {"output": part.text} if sent is None else sent)
-        return self.text(part.text) + self._reasoning(part)
+        return self.text(part.text) + self.reasoning(part)
 
-    def _reasoning(self, part: Part) -> int:
+    def reasoning(self, part: Part) -> int:
         """From Gemini 3 on, a signature brings back the thinking that it holds."""
         if self._version < 3 or self._is_bare:
             return 0

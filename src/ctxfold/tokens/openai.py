@@ -45,7 +45,7 @@ class OpenAICounter(Counter):
             self.per_request, self.per_call, self.per_result = 2, 7, 4
             self.tool_prompt += (4 if self._version >= 5.2 else 0) + (_TOOL_PROMPT if is_chat else 0)
 
-    def _keeps_old_reasoning(self, request: Request) -> bool:
+    def reads_old_reasoning(self, request: Request) -> bool:
         context = field(request.body.get("reasoning"), "context")
         return context == "all_turns" or (self.keeps_old_reasoning and context != "current_turn")
 
@@ -73,7 +73,7 @@ class OpenAICounter(Counter):
         namespace = str(field(part.raw, "namespace") or "")
         return super()._call(part) + self.text(part.name) + 2 * self.text(namespace)
 
-    def _reasoning(self, part: Part) -> int:
+    def reasoning(self, part: Part) -> int:
         if part.kind != "reasoning":
             return 0
         return _secret_tokens(part) if field(part.raw, "encrypted_content") else self._json(part.text)
