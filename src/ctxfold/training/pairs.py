@@ -1,0 +1,89 @@
+"""A teacher's accepted summaries as chat JSONL, and how another model does on the same prompts."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from ctxfold.errors import CtxfoldError
+from ctxfold.replay.records import read_records
+from ctxfold.summaries import checks
+from ctxfold.summaries.calls import Caller, Summarizer, name_of
+from ctxfold.summaries.prompts import section
+from ctxfold.summaries.report import Failed, Rejected
+from ctxfold.summaries.summary import without_thoughts
+from ctxfold.tokens import counter_for
+from ctxfold.training.journal import write_private
+from ctxfold.training.trials import Trial
+
+PATIENCE = 600  # seconds for one reply: a local model on a CPU is slow
+
+
+class Pair(NamedTuple):
+    prompt: str
+    reply: str
+
+
+class Standing(NamedTuple):
+    passed: float  # the share of first tries that pass the checks
+    agreement: float  # the share of the teacher's numbers, paths and ids that a passing reply has too
+    tokens: float  # of a reply, on average
+
+
+def pairs_of(trials: Iterable[Trial], min_score: float) -> list[Pair]:
+    """From runs that succeeded, each reply that passed every check with nothing dropped."""
+    good = [exchange for trial in trials if trial.score >= min_score for exchange in trial.summaries]
+    return list({each.prompt: Pair(each.prompt, each.reply) for each in good if not each.dropped}.values())
+
+
+def write(path: Path, pairs: Sequence[Pair]) -> None:
+    turns = ([{"role": "user", "content": prompt}, {"role": "assistant", "content": reply}] for prompt, reply in pairs)
+    write_private(path, "".join(json.dumps({"messages": each}, ensure_ascii=False) + "\n" for each in turns))
+
+
+def read(path: str | os.PathLike[str]) -> list[Pair]:
+    pairs = []
+    for number, record in enumerate(read_records(path).values, 1):
+        match record.get("messages") if isinstance(record, dict) else None:
+            case [{"role": "user", "content": str(prompt)}, {"role": "assistant", "content": str(reply)}] if reply:
+                pairs.append(Pair(prompt, reply))
+            case _:
+                raise CtxfoldError(f"Pair {number} of {path} is not one user message and one reply, both text.")
+    if not pairs:
+        raise CtxfoldError(f"{path} holds no pairs.")
+    return pairs
+
+
+def replies_of(model: Summarizer, pairs: Sequence[Pair]) -> list[str]:
+    caller = Caller(model, PATIENCE, len)
+    try:
+        return [without_thoughts(caller.ask(pair.prompt)) for pair in pairs]
+    except Failed as failure:
+        raise CtxfoldError(f"{name_of(model)} failed. {failure}") from failure
+
+
+def standing(replies: Sequence[str], pairs: Sequence[Pair]) -> Standing:
+    count = counter_for("gpt-4o").text
+    passed = agreed = wanted = 0
+    for reply, pair in zip(replies, pairs, strict=True):
+        taught = set(checks.values(pair.reply))
+        wanted += len(taught)
+        if _passes(reply, pair.prompt, count):
+            passed += 1
+            agreed += len(taught.intersection(checks.values(reply)))
+    return Standing(passed / len(pairs), agreed / max(wanted, 1), fmean(map(count, replies)))
+
+
+def _passes(reply: str, prompt: str, count: Callable[[str], int]) -> bool:
+    try:
+        if section("steps", prompt):
+            checks.read_summary(reply, prompt, count)
+        else:
+            checks.read_result(reply, prompt, count(prompt), count)
+    except Rejected:
+        return False
+    return True
