@@ -7,7 +7,7 @@ would cost, not what the model would then have done.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple
 
@@ -92,11 +92,12 @@ class Outcome(NamedTuple):
     def lost(self) -> list[str]:
         return [fact for step in self.steps for fact in step.lost]
 
-    def views(self) -> Iterator[list[Piece]]:
+    @property
+    def last_view(self) -> list[Piece]:
         view: list[Piece] = []
         for step in self.steps:
-            view = view[: step.kept] + step.added
-            yield view
+            view[step.kept :] = step.added
+        return view
 
     def whole(self, prices: Prices = TYPICAL_PRICES) -> Totals:
         """The figures for sending the whole history each time."""
@@ -133,11 +134,8 @@ class Outcome(NamedTuple):
 def measure(run: Recording | Json, manager: Manager, budget: int | None = None) -> Outcome:
     """Replay a recording or a request body. A `Context` brings its own model and budget; a function needs `budget`."""
     if isinstance(manager, Context):
-        settings = manager.settings
-        if not isinstance(run, Recording):
-            reading: Json = {name: getattr(settings, name) for name in ("format", "tokenizer", "is_user")}
-            run = Recording(run, settings.model, **reading)
-        budget = budget or settings.budget_for(run.counted_as, run.request.max_output)
+        run = run if isinstance(run, Recording) else Recording.under(vars(manager.settings), run)
+        budget = budget or manager.settings.budget_for(run.counted_as, run.request.max_output)
     elif budget is None:
         raise TypeError("To measure a function, give its budget.")
     player = _Player(run if isinstance(run, Recording) else Recording(run), manager, budget)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -69,6 +69,11 @@ class Recording:
         self._own_faults: set[str] = set()
         self._own_faults = self.faults([piece.message for piece in self.pieces])
         self.calls = list(self._calls())
+
+    @classmethod
+    def under(cls, settings: Mapping[str, Any], body: Json) -> Recording:
+        """The run as a `Context` with these settings reads it."""
+        return cls(body, **{name: settings.get(name) for name in ("model", "format", "tokenizer", "is_user")})
 
     def body_at(self, end: int) -> Json:
         return self.format.pack(self.request, self.messages[:end])

@@ -1,0 +1,124 @@
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn
+from rich.table import Table
+
+from ctxfold.cli.options import Settings, with_settings
+from ctxfold.cli.output import harmless, note, say_json
+from ctxfold.errors import CtxfoldError
+from ctxfold.replay.comparison import Comparison
+from ctxfold.replay.questions import Question, read_questions
+from ctxfold.replay.runner import replay
+from ctxfold.summaries.spec import model_from_spec
+
+DETAILED_RUNS = 5
+SHOWN_WARNINGS = 10
+
+
+@with_settings(without=["store", "owner", "conversation"])
+def command(
+    source: Annotated[str, typer.Argument(metavar="FILE_OR_FOLDER", help="Messages, request bodies or agents' logs.")],
+    settings: Settings,
+    html: Annotated[Path | None, typer.Option(metavar="OUT", help="Write a report that works offline.")] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    against: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="STRATEGY|N", help="Compare with this strategy or budget, not the usual ones. Repeatable."
+        ),
+    ] = None,
+    price: Annotated[float | None, typer.Option(metavar="DOLLARS", help="For a million input tokens.")] = None,
+    reader: Annotated[
+        str | None, typer.Option(metavar="PROVIDER:MODEL", help="A model that answers questions from each last view.")
+    ] = None,
+    reader_url: Annotated[str | None, typer.Option(metavar="URL", help="Where that model is served.")] = None,
+    questions: Annotated[
+        str | None, typer.Option(metavar="N|FILE", help="How many the reader writes for a run (10), or your own.")
+    ] = None,
+    jobs: Annotated[int | None, typer.Option(metavar="N", min=1, help="Processes. One a core by default.")] = None,
+) -> None:
+    """Measure what ctxfold would have done for recorded runs. It stores nothing, and calls no model unless asked.
+
+    The budget is 32000 tokens unless you give one.
+    """
+    if (reader_url or questions) and not reader:
+        raise CtxfoldError("--reader-url and --questions need --reader PROVIDER:MODEL beside them.")
+    if html:
+        _check_target(html)
+    errors = Console(stderr=True)
+    columns = SpinnerColumn("line"), *Progress.get_default_columns()
+    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
+        task = bar.add_task("Replaying", total=1)
+        comparison = replay(
+            source,
+            strategies=[each for each in against if not each.isdecimal()] if against else None,
+            budgets=[int(each) for each in against if each.isdecimal()] if against else None,
+            price=price,
+            reader=model_from_spec(reader, reader_url) if reader else None,
+            questions=_questions(questions or "10"),
+            detailed=DETAILED_RUNS if html else 0,
+            jobs=jobs or _cores(),
+            progress=lambda share: bar.update(task, completed=share),
+            **settings,
+        )
+    for warning in comparison.warnings[:SHOWN_WARNINGS]:
+        note(f"Warning: {' '.join(warning.splitlines())}")
+    if len(comparison.warnings) > SHOWN_WARNINGS:
+        note(f"--json lists all {len(comparison.warnings):,} warnings.")
+    if json:
+        say_json(comparison.to_json())
+    else:
+        _show(comparison)
+    if html:
+        comparison.save_html(html)
+        note(f"The report is in {html}. It quotes your transcripts, so share it as you would share them.")
+
+
+def _check_target(html: Path) -> None:
+    if not os.path.isdir(html.parent) or os.path.isdir(html):
+        raise CtxfoldError(f"Cannot write {html}: name a file in a folder that exists.")
+    if html.suffix.lower() not in (".html", ".htm") and os.path.isfile(html):
+        raise CtxfoldError(f"{html} exists and is not an HTML file. Name another with --html, such as report.html.")
+
+
+def _questions(given: str) -> int | list[Question]:
+    if given.isdecimal():
+        return int(given)
+    questions, warnings = read_questions(given)
+    for warning in warnings:
+        note(f"Warning: {warning}")
+    return questions
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else min(os.cpu_count() or 1, 61)
+
+
+def _show(comparison: Comparison) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = min(console.width, 100)
+
+    def line(text: str, style: str = "") -> None:
+        printable = harmless(" ".join(text.split())).encode(console.encoding, "replace").decode(console.encoding)
+        console.print(printable, style=style)
+
+    line(comparison.subject, "dim")
+    line(comparison.headline, "bold")
+    titles, whole, *rows = comparison.table()
+    table = Table(box=None, pad_edge=False, header_style="dim", collapse_padding=True)
+    for index, title in enumerate(titles):
+        table.add_column(title.replace(" ", "\n"), justify="right" if index else "left", overflow="fold")
+    table.add_row(*whole)
+    for index, cells in enumerate(rows):
+        table.add_row(*map(harmless, cells), style="" if index else "bold green")
+    console.print("", table, "", sep="\n")
+    line(" ".join(comparison.advice))
+    for text in comparison.notes:
+        line(text, "dim")

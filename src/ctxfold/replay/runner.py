@@ -1,0 +1,166 @@
+"""Replays a file or a folder: what to compare, which runs there are, and the processes that share them."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import fields
+from functools import partial
+from itertools import chain, islice, pairwise
+from pathlib import Path
+from typing import Any
+
+from ctxfold import formats
+from ctxfold.errors import CtxfoldError, FormatError
+from ctxfold.messages import Json
+from ctxfold.replay import transcripts
+from ctxfold.replay.comparison import Comparison
+from ctxfold.replay.questions import Question
+from ctxfold.replay.records import OPENERS
+from ctxfold.replay.transcripts import Transcript
+from ctxfold.replay.trial import WITH_SUMMARY, Plan, Policy, Run, try_out
+from ctxfold.settings import Settings
+from ctxfold.summaries import Summaries, Summarizer
+
+DEFAULT_BUDGET = 32_000
+RIVALS = ("steplog", "mask", "truncate")
+BUDGET_FACTORS = (0.5, 2, 4)
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
+QUEUED_PER_JOB = 8
+
+Source = str | os.PathLike[str] | Json | list[Any]
+Queued = tuple[Transcript, float]  # with the share of the work that is done after it
+
+
+def replay(
+    source: Source,
+    budget: int | float | None = None,
+    *,
+    strategies: Sequence[str] | None = None,
+    budgets: Sequence[int] | None = None,
+    price: float | None = None,
+    reader: Summarizer | None = None,
+    questions: int | Sequence[tuple[str, str]] = 10,
+    detailed: int = 5,
+    jobs: int = 1,
+    progress: Callable[[float], object] = lambda share: None,
+    **settings: Any,
+) -> Comparison:
+    """Compare strategies and budgets on a file, a folder, a request body or a list of messages.
+
+    `settings` are those of `Context`, but the store is always in memory. docs/replay.md describes the rest.
+    """
+    if price is not None and not 0 < price < 1e6:
+        raise CtxfoldError(f"The price must be a positive number of dollars for a million tokens, not {price!r}.")
+    settings = {name: value for name, value in settings.items() if name not in ("store", "owner", "conversation")}
+    asked = questions if isinstance(questions, int) else [Question(*pair) for pair in questions]
+    plan = Plan(_policies(budget or DEFAULT_BUDGET, strategies, budgets, settings), price, reader, asked, detailed > 0)
+    comparison = Comparison(plan.policies, detailed)
+    skipped: list[CtxfoldError] = []
+    queue = _noted(_queue(source, skipped), comparison.warnings)
+    # Models and hooks cannot be sent to another process.
+    if reader or any(settings.get(name) for name in ("summarizer", "embedder", "tokenizer", "is_user")):
+        jobs = 1
+    for result, share in _spread(queue, plan, jobs):
+        try:
+            comparison.add(result())
+        except FormatError as error:
+            skipped.append(error)
+        progress(share)
+    if not comparison.runs:
+        others = f" Nothing else in {source} could be replayed either." if len(skipped) > 1 else ""
+        raise CtxfoldError(f"{skipped[0]}{others}")
+    comparison.warnings += [f"Skipped. {error}" for error in skipped]
+    return comparison
+
+
+def _policies(
+    budget: int | float, strategies: Sequence[str] | None, budgets: Sequence[int] | None, settings: dict[str, Any]
+) -> list[Policy]:
+    known = {field.name: settings[field.name] for field in fields(Settings) if field.name in settings}
+    tokens = Settings(**known, budget=budget).budget_for(settings.get("model") or "")
+    plain = {key: value for key, value in settings.items() if key != "summarizer"}
+    own = settings.get("strategy") or settings.get("preset") or RIVALS[0]
+    name = own if isinstance(own, str) else "your strategy"
+    policies = [Policy(name, tokens, plain)]
+    if summarizer := settings.get("summarizer"):
+        waiting = Summaries.of(summarizer).but(background=False)
+        policies.insert(0, Policy(name + WITH_SUMMARY, tokens, plain | {"summarizer": waiting}))
+    for rival in dict.fromkeys(RIVALS if strategies is None else strategies):
+        if rival != name:
+            Settings(strategy=rival)
+            policies.append(Policy(rival, tokens, plain | {"strategy": rival}))
+    others = {max(int(tokens * factor), 1) for factor in BUDGET_FACTORS} if budgets is None else set(budgets)
+    for other in sorted(others - {tokens}):
+        Settings(budget=other)
+        policies.append(Policy(name, other, plain))
+    return policies
+
+
+def _queue(source: Source, skipped: list[CtxfoldError]) -> Iterator[Queued]:
+    if not isinstance(source, str | os.PathLike):
+        body = source if isinstance(source, dict) else formats.detect({}, source).body(source)
+        yield Transcript("the run", body), 1.0
+        return
+    sizes = _files_in(Path(source)) if os.path.isdir(source) else {Path(source): 1}
+    done, total = 0.0, sum(sizes.values())
+    for path, size in sizes.items():
+        try:
+            found = _longest(transcripts.read(path))
+        except CtxfoldError as error:
+            skipped.append(error)
+            found = []
+        for number, transcript in enumerate(found, 1):
+            yield transcript, (done + size * number / len(found)) / total
+        done += size
+
+
+def _files_in(folder: Path) -> dict[Path, int]:
+    sizes = {}
+    for path in sorted(folder.rglob("*")):
+        suffix = (path.with_suffix("") if path.suffix in OPENERS else path).suffix
+        if suffix.lower() in SUFFIXES and os.path.isfile(path):
+            sizes[path] = path.stat().st_size + 1
+    if not sizes:
+        raise CtxfoldError(f"{folder} has no {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]} file.")
+    return sizes
+
+
+def _longest(found: list[Transcript]) -> list[Transcript]:
+    """A log of every request repeats a conversation at each length, and only the last holds it all."""
+
+    def goes_on(shorter: Transcript, longer: Transcript) -> bool:
+        old, new = formats.listed(shorter.body), formats.listed(longer.body)
+        return len(old) < len(new) and new[: len(old)] == old
+
+    return [each for each, following in pairwise(found) if not goes_on(each, following)] + found[-1:]
+
+
+def _noted(queue: Iterable[Queued], warnings: list[str]) -> Iterator[Queued]:
+    for transcript, share in queue:
+        warnings += transcript.warnings
+        yield transcript, share
+
+
+def _spread(queue: Iterator[Queued], plan: Plan, jobs: int) -> Iterator[tuple[Callable[[], Run], float]]:
+    """A function for each run, in order, that waits for its result."""
+    first = list(islice(queue, 2))
+    if jobs <= 1 or len(first) < 2:
+        yield from ((partial(try_out, transcript, plan), share) for transcript, share in chain(first, queue))
+        return
+    pool = ProcessPoolExecutor(
+        jobs, multiprocessing.get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_DFL)
+    )
+    waiting: deque[tuple[Callable[[], Run], float]] = deque()
+    try:
+        for transcript, share in chain(first, queue):
+            waiting.append((pool.submit(try_out, transcript, plan).result, share))
+            if len(waiting) > QUEUED_PER_JOB * jobs:
+                yield waiting.popleft()
+        yield from waiting
+    finally:
+        pool.shutdown(cancel_futures=True)
