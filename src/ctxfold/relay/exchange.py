@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import httpx2
 
-from ctxfold.errors import FormatError
 from ctxfold.messages import Json
 from ctxfold.relay.apis import Route
 from ctxfold.relay.folding import Folding
@@ -154,7 +153,7 @@ class Exchange:
     def _calls_in(self, reply: Json) -> set[str]:
         try:
             messages = [self._api.format.read(message) for message in self._api.said(reply, {})]
-        except (FormatError, *MISSHAPEN):
+        except MISSHAPEN:
             return set()
         return {call.name for message in messages for call in message.only("call")}
 

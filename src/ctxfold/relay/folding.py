@@ -19,6 +19,7 @@ from ctxfold.relay.line import Line
 from ctxfold.relay.relay import Relay
 from ctxfold.relay.servers import Server
 from ctxfold.relay.sse import object_in, to_wire
+from ctxfold.relay.stream import MISSHAPEN
 from ctxfold.relay.tally import Notice, Tally, log
 from ctxfold.relay.turn import Turn, offers_recall
 from ctxfold.tokens.models import prices
@@ -59,8 +60,11 @@ class Folding:
         except FormatError as error:
             self._fall_back("not-understood", str(error))
             return
+        if self._route.purpose == "count" and len(request.messages) < 2:
+            return  # the client is measuring a text, such as a file that it may read
         self._model = self._route.model or request.model
-        self._server = await self._relay.servers.behind(self._request, self._model, self._line)
+        if not self._route.model:  # no local server speaks Gemini, the API that names the model in its path
+            self._server = await self._relay.servers.behind(self._request, self._model, self._line)
         self.reads_reply = self._route.purpose == "reply"
         if self._server.truncates:
             body = self._route.api.asking_for_usage(request.body)
@@ -92,7 +96,7 @@ class Folding:
         """Learn from a round's usage. True if the server dropped part of the view, and `content` is now smaller."""
         try:
             usage = read_usage(reply)
-        except CtxfoldError:
+        except (CtxfoldError, *MISSHAPEN):
             return False
         expected = self._turn.fit.report.tokens if self._turn else 0
         is_cut = self._server.truncates and expected > _SMALLEST_WINDOW and usage.input < _TRUNCATED_SHARE * expected
@@ -112,8 +116,10 @@ class Folding:
         if turn := self._turn:
             try:
                 await self._line.work(partial(turn.conclude, reply), self._relay.seconds_for(0))
-            except (CtxfoldError, TimeoutError) as error:
+            except (StoreError, TimeoutError) as error:
                 self._tally.notices["store-failed"] = f"The hidden rounds were not stored. {error}"
+            except MISSHAPEN:
+                self._tally.notices["not-understood"] = "The upstream's reply has an unknown shape."
             self._tally.recalls = turn.recalls
 
     async def _advance(self, step: Callable[[], Turn | None]) -> None:
@@ -132,7 +138,7 @@ class Folding:
             raise Refusal(400, str(error)) from error
         except Exception as error:
             log.exception("ctxfold could not fit this request.")
-            self._fall_back("not-understood", f"ctxfold failed with {type(error).__name__}.", strict_status=500)
+            self._fall_back("fit-failed", f"ctxfold failed with {type(error).__name__}.", strict_status=500)
 
     def _take(self, turn: Turn) -> None:
         report, tally = turn.fit.report, self._tally

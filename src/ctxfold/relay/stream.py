@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
+from ctxfold.errors import FormatError
 from ctxfold.messages import Json
 from ctxfold.relay.apis import Api
 from ctxfold.relay.sse import Frames, event_in, frame_of, object_in
 
 # What reading JSON of the wrong shape raises. The client gets such JSON as it came, to make of it what it can.
-MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+MISSHAPEN = (FormatError, LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
 
 class Stream:
@@ -43,7 +46,9 @@ class Stream:
     @property
     def reply(self) -> Json | None:
         """The round, if it came to a proper end."""
-        return self._splice.reply() if self._is_sound and self._splice.has_ended else None
+        with suppress(*MISSHAPEN):
+            return self._splice.reply() if self._is_sound and self._splice.has_ended else None
+        return None
 
     @property
     def continues(self) -> bool:

@@ -20,6 +20,7 @@ Notice = Literal[
     "over-budget",
     "store-failed",
     "too-slow",
+    "fit-failed",
     "not-understood",
     "not-folded",
     "truncated",

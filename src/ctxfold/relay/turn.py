@@ -57,7 +57,7 @@ class Turn:
         """Store what the client will not see, so that its next request can be made whole."""
         shown = self._api.said(self._api.merged([*self._replies, reply], RECALL.name), self._body)
         self._add(reply, is_hidden=False)
-        self._hidden.remember(shown, self._truth, self.fit._branch.history[-1].key)
+        self._hidden.remember(shown, self._truth, self.fit.tip)
 
     def _add(self, reply: Json, is_hidden: bool) -> None:
         format = self._api.format

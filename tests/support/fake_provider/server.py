@@ -70,7 +70,7 @@ class FakeProvider:
 
     `count` turns text into tokens. `pace(asked, frame)` runs before each frame of a stream, and may block. `pages` maps
     other paths to their JSON. `truncate=True` drops old messages in silence, as Ollama does. Ids depend on the request
-    alone, so equal requests get equal replies.
+    alone, so equal requests get equal replies. Set `rewrite(frames) -> chunks` to change a reply's bytes.
     """
 
     def __init__(self, model=None, *, window=None, count=None, pace=None, pages=None, truncate=False, **rules):
@@ -81,6 +81,7 @@ class FakeProvider:
         self.pages = pages or {}
         self.truncate = truncate
         self.rules = {"successors": {}, **rules}
+        self.rewrite = list
         self.asked = []
         self._prefixes = set()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -114,7 +115,8 @@ class FakeProvider:
             return replies.overflow(asked.api, asked.tokens, self.window)
         id = hashlib.sha256(asked.raw).hexdigest()[:12]
         if route.endswith("/compact"):
-            output = [asked.messages[0], {"type": "compaction", "id": f"cmp_{id}", "encrypted_content": f"sealed{id}"}]
+            task = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Carry on."}]}
+            output = [task, {"type": "compaction", "id": f"cmp_{id}", "encrypted_content": f"sealed{id}"}]
             return {"id": f"resp_{id}", "object": "response.compaction", "created_at": 1, "output": output}
         reply = self.model(asked)
         if isinstance(reply, Failure):
@@ -181,7 +183,7 @@ class _Handler(BaseHTTPRequestHandler):
         return Asked(None, self.command, self.path, headers, raw, body)
 
     def _send_json(self, value):
-        data = json.dumps(value).encode()
+        data = b"".join(self.server.fake.rewrite([json.dumps(value).encode()]))
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(data)))
         self.end_headers()
@@ -193,7 +195,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("transfer-encoding", "chunked")
         try:
             self.end_headers()
-            for frame in frames:
+            for frame in self.server.fake.rewrite(frames):
                 self.server.fake.pace(asked, frame)
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(frame), frame))
             self.wfile.write(b"0\r\n\r\n")

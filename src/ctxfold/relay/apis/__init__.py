@@ -15,17 +15,18 @@ __all__ = ["APIS", "Api", "Route", "Splice", "api_for", "route_of"]
 
 APIS: dict[str, Api] = {api.format.name: api for api in (Chat(), Responses(), Anthropic(), Gemini())}
 
-# "reply": the model answers, and we read along. "view": the endpoint counts or compacts what the model would see.
+# "reply": the model answers, and we read along. "count" and "compact": the endpoint gets what the model would.
 # "blind": the model answers in a form that we do not read. "foreign": a conversation that we cannot fold.
-Purpose = Literal["reply", "view", "blind", "foreign"]
+Purpose = Literal["reply", "count", "compact", "blind", "foreign"]
 
 _GEMINI = r"/(?:tunedM|m)odels/(?P<model>[^/:?]+):"
 _PATHS: list[tuple[str, str, Purpose]] = [
     (r"/chat/completions", "chat", "reply"),
     (r"/responses", "responses", "reply"),
-    (r"/responses/(compact|input_tokens)", "responses", "view"),
+    (r"/responses/input_tokens", "responses", "count"),
+    (r"/responses/compact", "responses", "compact"),
     (r"/messages", "anthropic", "reply"),
-    (r"/messages/count_tokens", "anthropic", "view"),
+    (r"/messages/count_tokens", "anthropic", "count"),
     (_GEMINI + "generateContent", "gemini", "reply"),
     (_GEMINI + r"streamGenerateContent(?=\?(.*&)?alt=sse)", "gemini", "reply"),
     (_GEMINI + "streamGenerateContent", "gemini", "blind"),
