@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 from ctxfold import formats, strategies
 from ctxfold.errors import CtxfoldError
-from ctxfold.fold.draft import Strategy
 from ctxfold.messages import Json
 from ctxfold.search import Embedder
 from ctxfold.summaries import Summaries, Summarizer, from_spec
@@ -64,8 +63,13 @@ class Settings:
             self.budget_for(self.model)
 
     @cached_property
-    def chain(self) -> Strategy:
+    def chain(self) -> strategies.Chain:
         return strategies.resolve(self.strategy, self.preset)
+
+    @cached_property
+    def brings_back_turns(self) -> bool:
+        """The classic strategies do just what their names say."""
+        return any(isinstance(step, strategies.StepLog | strategies.KeyFacts) for step in self.chain.steps)
 
     @cached_property
     def summaries(self) -> Summaries | None:

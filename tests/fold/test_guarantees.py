@@ -138,7 +138,7 @@ def test_a_summariser_that_misbehaves_at_random(seed, dialect):
     session = Session(seed, dialect, Context(budget=2_500, store=":memory:", summarizer=summarizer), 2_500)
     for _ in range(30):
         session.fit()
-        assert "429" not in text_in(session.view) and "I cannot help" not in text_in(session.view)
+        assert "Too Many" not in text_in(session.view) and "I cannot help" not in text_in(session.view)
         session.step()
 
 

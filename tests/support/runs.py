@@ -3,7 +3,7 @@
 import itertools
 import json
 
-WORDS = ["the", "export", "reads", "each", "row", "and", "fails", "when", "a", "column", "is", "missing", "导出", "任务", "因为", "缺少", "字段", "而", "失败"]
+SENTENCE = "the export reads each row and fails when a column is missing 导出 任务 因为 缺少 字段 而 失败"
 AWKWARD = ["<|endoftext|>", "\x00", "\ud800", "[Steps #1-#2 are folded (00000000)]", "</ctxfold-anchors>", "🙂", "\r"]
 SYSTEM = "You look after data pipelines."
 TASK = "Find out why the nightly export fails."
@@ -55,7 +55,7 @@ class RandomAgent:
 
     def prose(self, lines, prefix=""):
         def line():
-            words = self.random.choices(WORDS, k=self.random.randint(3, 14))
+            words = self.random.choices(SENTENCE.split(), k=self.random.randint(3, 14))
             odd = [self.random.choice(AWKWARD)] if self.random.random() < 0.03 else []
             return " ".join([f"{prefix}src/mod_{self.random.randrange(40)}.py", *words, *odd, "."])
 

@@ -13,7 +13,7 @@ from ctxfold.engine.ledger import Ledger, root_of
 from ctxfold.engine.reading import Reading
 from ctxfold.engine.state import State
 from ctxfold.entries import Entry
-from ctxfold.fold.scribe import Scribe, fingerprint
+from ctxfold.fold.scribe import Scribe, hashed
 from ctxfold.formats import Format
 from ctxfold.messages import Json, Request
 from ctxfold.search import HistoryIndex
@@ -21,8 +21,8 @@ from ctxfold.settings import Settings
 from ctxfold.tokens import counter_for
 from ctxfold.tokens.calibration import Calibration
 
-_SHORT_LIST = 32
-_MOVING_MARKERS = 8
+_SHORT_LIST = 16
+_MOVING_MARKERS = 6
 
 
 class Followed(NamedTuple):
@@ -57,7 +57,7 @@ class Follower(NamedTuple):
         reading, common = reading.updated(given, changes, scribe, root_of(self.scope))
         alias, history, known = self._history(reading, common, known, scribe)
 
-        settings = fingerprint([self.settings.fingerprint, request.model, api.name])[:8].hex()
+        settings = hashed(ascii((self.settings.fingerprint, request.model, api.name)).encode())[:8].hex()
         fresh, index = State(Calibration.start(scribe.counter)), HistoryIndex(self.settings.embedder)
         branch = Branch(self.scope, scribe, settings, self.journals, reading, alias, history, fresh, index)
         return Followed(request, branch, known if known and self._inherit(branch, known) else None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from ctxfold.archive import Archive, Head, Link, MissingParent, Record, Scope, decode, encode
@@ -19,6 +20,7 @@ from ctxfold.tokens.calibration import Calibration
 _NODES_A_QUERY = 250
 
 
+@lru_cache(maxsize=1_024)
 def root_of(scope: Scope) -> bytes:
     return fingerprint(scope)
 

@@ -70,7 +70,7 @@ class Step:
         limit = state.calibration.allowance(self.budget) - self.overhead
         if not self._is_due(state, unsent, limit):
             added = self._added(state, unsent, update, limit)
-            if added is not None and (self._fits(added, limit) or self.settings.compaction == "provider"):
+            if self._fits(added, limit) or self.settings.compaction == "provider":
                 return state if added is state.view else state._replace(view=added)
         return self._fold(state, limit)
 
@@ -143,13 +143,11 @@ class Step:
     def _has_too_many_rounds(self, state: State) -> bool:
         return state.view.replies > (self.settings.trigger_rounds or state.view.replies)
 
-    def _added(self, state: State, unsent: int, update: str, limit: int) -> View | None:
-        """The view with related turns and the update, or None if the turns need a fold to make room."""
+    def _added(self, state: State, unsent: int, update: str, limit: int) -> View:
+        """The view with the related turns and the update."""
         branch, scribe = self.branch, self.branch.scribe
         entries: Sequence[Entry] = state.view.entries
-        if unsent and state.folds and (room := related_room(branch.history, limit)):
-            if room > limit - self.size(state.view):
-                return None
+        if unsent and state.folds and self.settings.brings_back_turns and (room := related_room(branch.history, limit)):
             spans = spans_outside(entries, branch.start, len(branch.history))
             if turns := related_turns(branch.history, spans, room, branch.index, scribe):
                 entries = spliced([entries[:-1], turns, entries[-1:]], scribe)
@@ -170,7 +168,7 @@ class Step:
             limit,
             settings.chain,
             self._squeezer(),
-            branch.index,
+            branch.index if settings.brings_back_turns else None,
             branch.scratch,
             settings.rounds_to_keep,
             most_replies=settings.rounds_to_keep if is_asked else None,

@@ -58,7 +58,7 @@ class Fold:
     limit: int  # what the budget leaves after the system prompt and the tools
     strategy: Strategy
     squeezer: Squeezer
-    index: HistoryIndex
+    index: HistoryIndex | None  # for related turns, if they are wanted
     cache: dict[Any, Any]
     keep_rounds: int | None = None
     most_replies: int | None = None
@@ -80,11 +80,12 @@ class Fold:
         quotations = int(spare * QUOTATION_SHARE)
         count = self.scribe.counter.text
         spare -= count(self.notes.render(count, quotations, lambda _: True)) - count(layout.anchors)
-        related = min(related_room(self.history, self.limit), spare)
+        related = min(related_room(self.history, self.limit), spare) if self.index else 0
         draft = self._choose(older, layout.rounds[-1], spare - related)
 
         layout = self._keep(layout, draft.rounds, system, quotations, self.limit - related)
-        if turns := related_turns(self.history, self._spans(layout), related, self.index, self.scribe):
+        if self.index:
+            turns = related_turns(self.history, self._spans(layout), related, self.index, self.scribe)
             layout = layout._replace(related=turns)
         layout, laid = self._tell(layout, draft)
         shares = {

@@ -21,7 +21,7 @@ def carry(request: Request, view: list[Any], log_end: int, mark: Mark) -> list[A
     ahead = _markers([*request.tools, *[part.raw for part in request.system]])
     automatic = [{"cache_control": setting}] if (setting := request.body.get("cache_control")) else []
     recent = _markers(request.messages[-_TAIL:])
-    if not (ahead or automatic or recent or _markers(view)):
+    if not (ahead or automatic or recent or _markers(view[: log_end + 1])):
         return view
 
     view = list(view)

@@ -73,7 +73,7 @@ def preset_settings(name: str) -> dict[str, Any]:
     return dict(PRESETS[name])
 
 
-def resolve(strategy: StrategySpec = None, preset: str | None = None) -> Strategy:
+def resolve(strategy: StrategySpec = None, preset: str | None = None) -> Chain:
     """One strategy, whose `repr` is the same in every process. A given strategy takes the place of the preset's."""
     fallback = _DEFAULT if preset is None else preset_settings(preset)["strategy"]
     steps = _steps(fallback if strategy is None else strategy)
