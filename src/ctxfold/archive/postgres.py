@@ -19,6 +19,7 @@ from ctxfold.errors import StoreError
 
 PATIENCE = 3.0  # seconds to wait for a connection, a lock, or the next byte of an answer
 BULK_PATIENCE = 120.0  # for a statement that erases or migrates
+BYTES_A_SECOND = 5_000_000  # a large write earns more patience, at this rate
 POOL_SIZE = 10
 
 _MIGRATION_LOCK = b"ctxfold."
@@ -31,8 +32,9 @@ class _Connection(psycopg.Connection[Row]):
         cursor = self.execute(sql.replace("?", "%s"), parameters, binary=True)
         return cursor.fetchall() if cursor.description else []
 
-    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+    def run_many(self, sql: str, rows: Iterable[Sequence[bytes]]) -> None:
         if rows := list(rows):
+            self.patience += sum(len(value) for row in rows for value in row) / BYTES_A_SECOND
             self.cursor().executemany(sql.replace("?", "%s"), rows)
 
     @contextmanager
@@ -64,7 +66,7 @@ class _Connection(psycopg.Connection[Row]):
                     heard = time.monotonic()
                 elif time.monotonic() - heard > self.patience:
                     self.close()
-                    raise psycopg.OperationalError(f"the server was silent for {self.patience:g} seconds")
+                    raise psycopg.OperationalError(f"the server was silent for {self.patience:.0f} seconds")
                 wanted = exchange.send(ready)
         except StopIteration as done:
             return done.value

@@ -24,7 +24,7 @@ class _Connection(sqlite3.Connection):
     def run(self, sql: str, *parameters: Any) -> list[Row]:
         return self.execute(sql, parameters).fetchall()
 
-    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+    def run_many(self, sql: str, rows: Iterable[Sequence[bytes]]) -> None:
         self.executemany(sql, rows)
 
     @contextmanager
