@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
+from textwrap import fill
 from typing import Annotated
 
 import typer
@@ -22,7 +23,7 @@ from ctxfold.tokens import counter_for
 
 DOLLARS = 3  # for a million input tokens
 CHART_ROWS = 10
-LOG_LINES = 12
+QUOTED_LINES = 12
 FIRST_READ = 5  # a ref
 
 CHAT = formats.named("chat")
@@ -58,7 +59,7 @@ def command(budget: Annotated[int, typer.Option(metavar="N", help="Input tokens 
         else:
             console.print("\nEverything fitted, so ctxfold changed nothing. Try a smaller --budget.")
     _heading(console, "Next")
-    console.print("A script shows sizes and costs, not how well a model does. Try it on your own runs:")
+    console.print("A script shows sizes and costs, not how well a model does. Try your own runs:")
     console.print(f"  ctxfold replay LOGS --budget {budget}", style="cyan")
 
 
@@ -117,14 +118,15 @@ def _show_totals(console: Console, run: _Run) -> None:
 def _show_log(console: Console, run: _Run, folds: int) -> None:
     _heading(console, f"After {folds} {'fold' if folds == 1 else 'folds'}, the model sees a log of the old steps")
     texts = (message["content"] or "" for message in run.view if message not in run.history)
-    _quote(console, max(texts, key=len, default=""), LOG_LINES)
+    legend, _, log = max(texts, key=len, default="").partition("\n")
+    _quote(console, f"{fill(legend, max(console.width - 4, 1))}\n{log}")
 
 
 def _show_recall(console: Console, run: _Run, context: Context) -> None:
     _heading(console, "Nothing is lost: the model can unfold any step")
     call = {"ref": str(FIRST_READ), "lines": "1-4"}
     console.print(f"  {RECALL.name}({json.dumps(call)})", style="cyan")
-    _quote(console, context.run_tool(RECALL.name, call), LOG_LINES)
+    _quote(console, context.run_tool(RECALL.name, call))
     results = {ref: message["content"] for ref, message in enumerate(run.history) if message["role"] == "tool"}
     exact = sum(context.recall(ref) == text for ref, text in results.items())
     console.print(f"  {exact} of {len(results)} tool results came back identical to the originals.")
@@ -134,10 +136,10 @@ def _heading(console: Console, text: str) -> None:
     console.print(f"\n{text}", style="bold")
 
 
-def _quote(console: Console, text: str, most: int) -> None:
+def _quote(console: Console, text: str) -> None:
     lines = harmless(text).split("\n")
-    if len(lines) > most:
-        lines[most:] = [f"({len(lines) - most:,} more lines)"]
+    if len(lines) > QUOTED_LINES:
+        lines[QUOTED_LINES:] = [f"({len(lines) - QUOTED_LINES:,} more lines)"]
     for line in lines:
         if console.options.ascii_only:
             console.print(f"  | {line.encode('ascii', 'replace').decode()}", no_wrap=True, overflow="crop")
