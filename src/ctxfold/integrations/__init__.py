@@ -1,0 +1,1 @@
+"""Plug-ins for agent frameworks, one module each. A module imports its framework, so each is an extra."""

@@ -1,0 +1,106 @@
+"""The OpenAI Agents SDK: `agent = with_ctxfold(Agent(...), budget=16_000)`."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any, TypeVar
+
+from agents import (
+    Agent,
+    AgentHooks,
+    AgentOutputSchema,
+    AgentOutputSchemaBase,
+    FunctionTool,
+    Handoff,
+    ModelResponse,
+    RunContextWrapper,
+    get_current_trace,
+    handoff,
+)
+from agents.models import get_default_model
+from agents.tool_context import ToolContext
+
+from ctxfold.context import Context
+from ctxfold.errors import CtxfoldError
+from ctxfold.fold.recall import RECALL
+from ctxfold.formats.values import field
+from ctxfold.integrations.plugin import Beside, Plugin, Run, functions
+from ctxfold.messages import Json
+
+_A = TypeVar("_A", bound=Agent[Any])
+
+
+def with_ctxfold(agent: _A, context: Context | None = None, **settings: Any) -> _A:
+    """Add folding and recall to `agent`, and to the agents in its `handoffs`. Takes a Context or its settings."""
+    if isinstance(agent.hooks, _Hooks):
+        raise CtxfoldError(f"The agent {agent.name!r} already has ctxfold.")
+    plugin, waiting = Plugin("responses", context, **settings), [agent]
+    for each in waiting:
+        if isinstance(each, Agent) and not isinstance(each.hooks, _Hooks):
+            each.hooks = hooks = _Hooks(plugin, each.hooks or AgentHooks())
+            each.tools = [*each.tools, FunctionTool(*RECALL, hooks.recall, strict_json_schema=False)]
+            waiting += each.handoffs  # type: ignore[arg-type]
+    return agent
+
+
+class _Hooks(AgentHooks[Any]):
+    """Hooks go wherever the agent goes and leave the choice of model alone, unlike a RunConfig or a wrapped model."""
+
+    def __init__(self, plugin: Plugin, theirs: AgentHooks[Any]) -> None:
+        self._plugin = plugin
+        self._theirs = theirs
+        self._runs: Beside[Run] = Beside()  # beside a run's context, and beside each call for a recall
+        for name in ("on_start", "on_end", "on_handoff", "on_tool_start", "on_tool_end"):
+            setattr(self, name, getattr(theirs, name))
+
+    async def on_llm_start(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], system_prompt: str | None, input_items: list[Any]
+    ) -> None:
+        run = self._runs.put(context, self._run(context))
+        model = agent.model or get_default_model()
+        name = model if isinstance(model, str) else str(field(model, "model") or "")
+        body = {
+            "model": name,
+            "instructions": system_prompt,
+            "input": list(input_items),
+            "tools": await _tools(agent, context),
+            "max_output_tokens": agent.model_settings.max_tokens,
+        }
+        # An input that opens with a result is only the end of a history that the server holds.
+        is_on_server = bool(input_items) and str(field(input_items[0], "type")).endswith("_output")
+        await run.aprepare(body | {"previous_response_id": is_on_server})
+        view = run.fit.messages
+        if run.fit.report.folds and "claude" in name.lower():  # its thinking is bound to the prefix, unlike OpenAI's
+            view = [item for item in view if field(item, "type") != "reasoning"]
+        input_items[:] = view  # the SDK made this list for the one call, and its history is elsewhere
+        await self._theirs.on_llm_start(context, agent, system_prompt, input_items)
+
+    async def on_llm_end(self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse) -> None:
+        if run := self._runs.get(context):
+            await run.aobserve(response.usage.input_tokens)
+            for item in response.output:
+                if field(item, "name") == RECALL.name:
+                    self._runs.put(item, run)
+        await self._theirs.on_llm_end(context, agent, response)
+
+    async def recall(self, context: ToolContext[Any], arguments: str) -> str:
+        run = self._runs.get(context.tool_call) or self._run(context)
+        return await asyncio.to_thread(run.recall, arguments)
+
+    def _run(self, context: RunContextWrapper[Any]) -> Run:
+        return self._plugin.run(context, field(context.context, "user_id"), field(get_current_trace(), "group_id"))
+
+
+async def _tools(agent: Agent[Any], context: RunContextWrapper[Any]) -> list[Json]:
+    """Near enough for counting. What a hosted tool adds to the prompt shows in the first usage."""
+    tools = [
+        (tool.name, field(tool, "description"), field(tool, "params_json_schema"))
+        for tool in await agent.get_all_tools(context)
+    ]
+    for target in agent.handoffs:
+        each = target if isinstance(target, Handoff) else handoff(target)
+        tools.append((each.tool_name, each.tool_description, each.input_json_schema))
+    if (output := agent.output_type) not in (None, str):
+        schema = output if isinstance(output, AgentOutputSchemaBase) else AgentOutputSchema(output, False)
+        tools.append(("output", "", schema.json_schema()))
+    return [{"type": "function", **tool["function"]} for tool in functions(tools)]
