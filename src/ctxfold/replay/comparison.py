@@ -70,7 +70,9 @@ class Comparison:
     @property
     def headline(self) -> str:
         _, budget, own = self.rows[0]
-        if own.tokens == self.whole.tokens and not own.over_budget:
+        if own.over_budget:
+            return f"A budget of {budget:,} tokens is too small: {_counted(own.over_budget, 'call')} would not fit."
+        if own.tokens == self.whole.tokens:
             return f"Every call fits in {budget:,} tokens, so ctxfold would change nothing."
         tokens, cost = own.tokens / self.whole.tokens - 1, own.total_cost / (self.whole.cost or 1) - 1
         joint = "and" if (tokens < 0) == (cost < 0) else "but"

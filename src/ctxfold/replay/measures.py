@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 from ctxfold.context import Context
 from ctxfold.errors import BudgetError
 from ctxfold.fold.report import Report
-from ctxfold.messages import Json
-from ctxfold.replay.billing import TYPICAL_PRICES, Bill, shared_length
-from ctxfold.replay.recording import A_TURN, Call, Piece, Recording
+from ctxfold.messages import Json, Message
+from ctxfold.replay.billing import TYPICAL_PRICES, Bill, Block, shared_length
+from ctxfold.replay.recording import Call, Piece, Recording
 from ctxfold.tokens.models import Prices
 from ctxfold.tokens.usage import Usage
 
@@ -24,6 +24,7 @@ from ctxfold.tokens.usage import Usage
 Manager = Context | Callable[[list[Any]], Sequence[Any]]
 
 ALWAYS_WHOLE = 400  # tokens: there is no reason to cut a newest message this small
+_A_TURN = Message.of_text("user", "?")
 
 
 class Step(NamedTuple):
@@ -150,21 +151,27 @@ class _Provider:
         self.bill = Bill()
         self.view: list[Any] = []
         self.pieces: list[Piece] = []
-        self.blocks = [recording.overhead]
-        self.turn = 0  # the user's last
+        self.blocks: list[Block] = []
+        self.turn = 0  # the user's last: some providers drop the reasoning before it
+        self.start = 0  # Anthropic reads nothing before its last compaction
 
     def receive(self, view: list[Any]) -> tuple[int, int]:
         """Returns the number of leading messages that are as before, and of those that also count as before."""
         same = kept = shared_length(view, self.view)
         self.view, pieces = view, self.pieces
         pieces[same:] = map(self.recording.piece, view[same:])
-        first = self.turn = min(self.turn, same)
-        self.turn = max((i for i in range(same, len(pieces)) if pieces[i].message.role == "user"), default=first)
-        for index in range(first, self.turn):
+        unaged = self.turn = min(self.turn, same)
+        self.start = self.start if self.start < same else 0
+        for index, piece in enumerate(pieces[same:], same):
+            if piece.message.role == "user":
+                self.turn = index
+            elif self.recording.format.name == "anthropic" and piece.message.only("compaction"):
+                self.start = index
+        for index in range(unaged, self.turn):
             if aged := pieces[index].aged:
                 pieces[index], kept = aged, min(kept, index)
-        self.blocks[kept + 1 :] = [piece.block for piece in pieces[kept:]]
-        self.bill.add(self.blocks)
+        self.blocks[kept:] = [piece.block for piece in pieces[kept:]]
+        self.bill.add([self.recording.overhead, *self.blocks[self.start :]])
         return same, kept
 
 
@@ -213,7 +220,7 @@ class _Player:
         """`checked` leading messages are known to make a valid request."""
         pieces, newest = self.sent.pieces, self.recording.pieces[call.end - 1]
         unchecked = [piece.message for piece in pieces[checked:]]
-        faults = sorted(self.recording.faults([A_TURN, *unchecked] if checked else unchecked))
+        faults = sorted(self.recording.faults([_A_TURN, *unchecked] if checked else unchecked))
         self.is_sound = not faults
         ending = "\n".join([piece.text for piece in pieces[-3:]])
         is_cut = newest.block.tokens <= ALWAYS_WHOLE and newest.text not in ending

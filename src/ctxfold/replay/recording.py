@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any, NamedTuple
 
 from ctxfold import formats
@@ -17,7 +17,6 @@ from ctxfold.replay.billing import Block
 from ctxfold.state.voices import words_of
 from ctxfold.tokens import Tokenizer, counter_for
 
-A_TURN = Message.of_text("user", "?")
 _USUAL_MODEL = {"anthropic": "claude", "gemini": "gemini"}
 _PLACE = re.compile(r"[Mm]essage \d+")
 
@@ -92,25 +91,23 @@ class Recording:
         message = entry.message
         words = words_of(message, self.pieces[-1].message if position else None, is_user) if position >= 0 else ""
         piece = Piece(message, Block(entry.digest, entry.tokens), facts.shown_by(message), position, words)
-        if message.only("reasoning"):
-            later = self.counter.total(self.request, [message, A_TURN]) - self.counter.total(self.request, [A_TURN])
-            if later < entry.tokens:
-                return replace(piece, aged=replace(piece, block=Block(entry.digest, later)))
+        if entry.reasoning and not self.counter.reads_old_reasoning(self.request):
+            return replace(piece, aged=replace(piece, block=Block(entry.digest, entry.tokens - entry.reasoning)))
         return piece
 
     def _calls(self) -> Iterator[Call]:
         used = dict(self._replies())
         first = facts.first_seen((fact for each in used.values() for fact in each), (p.text for p in self.pieces))
-        system, said = [], list[str]()
-        for piece in self.pieces:
-            if said and piece.position in used:
-                needed = [fact for fact in used[piece.position] if first.get(fact, piece.position) < piece.position]
-                yield Call(piece.position, needed, list(dict.fromkeys([*system, said[0], said[-1]])))
-            elif piece.message.role == "system" and not said:
-                system.append(piece.text)
-            elif piece.words or (piece.message.role == "user" and not said):
-                # A client's notice stands in for the task only until a person speaks.
-                said = [*filter(None, said[:1]), facts.flattened(piece.words)]
+        system = [piece.text for piece in takewhile(lambda piece: piece.message.role == "system", self.pieces)]
+        task = newest = ""
+        for piece in self.pieces[len(system) :]:
+            end = piece.position
+            if end in used and end > len(system):
+                needed = [fact for fact in used[end] if first.get(fact, end) < end]
+                yield Call(end, needed, [anchor for anchor in dict.fromkeys([*system, task, newest]) if anchor])
+            elif piece.words:
+                newest = facts.flattened(piece.words)
+                task = task or newest
 
     def _replies(self) -> Iterator[tuple[int, list[str]]]:
         spans_messages = self.format.parts_are_items or self.format.joins_turns

@@ -58,7 +58,13 @@ def replay(
         raise CtxfoldError(f"The price must be a positive number of dollars for a million tokens, not {price!r}.")
     settings = {name: value for name, value in settings.items() if name not in ("store", "owner", "conversation")}
     asked = questions if isinstance(questions, int) else [Question(*pair) for pair in questions]
-    plan = Plan(_policies(budget or DEFAULT_BUDGET, strategies, budgets, settings), price, reader, asked, detailed > 0)
+    plan = Plan(
+        _policies(DEFAULT_BUDGET if budget is None else budget, strategies, budgets, settings),
+        price,
+        reader,
+        asked,
+        detailed > 0,
+    )
     comparison = Comparison(plan.policies, detailed)
     skipped: list[CtxfoldError] = []
     queue = _noted(_queue(source, skipped), comparison.warnings)

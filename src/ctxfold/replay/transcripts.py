@@ -82,7 +82,3 @@ def _messages_among(records: list[Json]) -> list[Json]:
 
 def _body_of(messages: list[Any]) -> Json:
     return {formats.detect({}, messages).list_field: messages}
-
-
-def _values(text: str, name: str) -> list[Any]:
-    return records_in(text, name).values
