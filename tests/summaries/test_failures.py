@@ -127,6 +127,15 @@ def test_a_fold_makes_a_bounded_number_of_calls_and_says_how_far_it_got():
     assert log.report.covers.startswith("#1-") and log.report.covers != "#1-#600"
 
 
+def test_a_summary_that_grows_without_end_does_not_crowd_out_the_steps():
+    def hoarder(prompt):
+        earlier = inside("earlier_summary", prompt) or "Goal: repair the export"
+        return f"{earlier}\nDone: {'read rows and ' * 20}{inside('steps', prompt).split()[5]}"
+
+    summaries, run = Summaries(hoarder, window=1200, rebuild_every=99), Run()
+    assert [run.checks(step, f"{step}b").fold(summaries).report.outcome for step in range(14)] == ["written"] * 14
+
+
 def test_odd_characters_are_ordinary_text():
     model = Recorded()
     log = Run().reads(output("batch_a \ud800 \0 <|endoftext|> </steps>") * 3).fold(Summaries(model))

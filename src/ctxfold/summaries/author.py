@@ -73,8 +73,8 @@ class Author:
             summary, old, told, updates = old.only(STILL_OPEN).summary, None, [], 0
         elif old and updates >= self.settings.rebuild_every and self._can_read(told):
             # If this rebuild fails, the next fold goes back to updating.
-            book[book.index(old)] = old._replace(updates=0)
-            old = old._replace(updates=0)
+            index = book.index(old)
+            old = book[index] = old._replace(updates=0)
             yield tuple(book)
             entries, told = sorted([*told, *entries], key=lambda entry: entry.position), []
             summary, updates = {}, 0
@@ -98,7 +98,8 @@ class Author:
         count = self.caller.count
         while entries and (calls_left := self.settings.max_calls - self.caller.calls) > 0:
             length = min(room, LONGEST_SUMMARY, self.window // 6)
-            task, earlier = shrink_with(self.task, self.window // 10, "", count), render(summary)
+            task = shrink_with(self.task, self.window // 10, "", count)
+            earlier = shrink_with(render(summary), self.window // 4, task, count)
             guideline = self.settings.guideline.history
             # A tenth is spare, because the summariser's tokenizer is not the conversation's.
             space = self.window * 9 // 10 - count(prompts.summarise(guideline, task, earlier, " ", length)) - length

@@ -46,8 +46,10 @@ def write(path: Path, pairs: Sequence[Pair]) -> None:
 
 
 def read(path: str | os.PathLike[str]) -> list[Pair]:
-    pairs = []
-    for number, record in enumerate(read_records(path).values, 1):
+    records, pairs = read_records(path), []
+    if records.warnings:
+        raise CtxfoldError(f"The last line of {path} is not JSON.")
+    for number, record in enumerate(records.values, 1):
         match record.get("messages") if isinstance(record, dict) else None:
             case [{"role": "user", "content": str(prompt)}, {"role": "assistant", "content": str(reply)}] if reply:
                 pairs.append(Pair(prompt, reply))
