@@ -30,7 +30,7 @@ def test_an_empty_store_reads_as_empty(archive):
     archive.ping()
     archive.forget("ann")
     assert archive.heads() == archive.chain(ANN, b"x") == archive.records(ANN, [b"x"]) == []
-    assert (archive.expire(0), archive.touch(ANN, b"x"), archive.files("ann")) == (0, False, {})
+    assert (archive.expire(0), archive.files("ann")) == (0, {})
 
 
 def test_a_history_comes_back_with_its_system_messages_first(archive):
@@ -153,7 +153,7 @@ def test_expiry_removes_only_what_idle_heads_alone_reach(archive, wait):
     save(archive, ANN, "ax")
     save(archive, ANN, "ab", start=2)
     wait(100)
-    assert archive.touch(ANN, links_of(ANN, "ax")[-1].key)
+    archive.commit(ANN, head=Head(ANN, links_of(ANN, "ax")[-1].key, 2, "chat"))
     assert archive.expire(50) == 2
     assert branches(archive) == [["a", "x"]]
     assert [record.value for record in archive.records(ANN, [b"1", b"2"])] == [b"kept"]

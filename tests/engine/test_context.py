@@ -237,6 +237,13 @@ class TestStore:
         assert ann.history() == [] and ann.fit([user("Hi")]) == [user("Hi")]
         assert bob.history() == tool_loop(30)
 
+    def test_a_conversation_in_use_is_renewed_between_folds(self, monkeypatch):
+        ctx = context()
+        ctx.fit(tool_loop(30))
+        monkeypatch.setattr("ctxfold.engine.fitter.RENEWAL_SECONDS", 0)
+        ctx.fit([*tool_loop(30), *steps(1, "new", lines=1)])
+        assert not ctx.report.folded and [head.length for head in ctx.archive.heads()] == [64]
+
     def test_a_branch_that_another_process_forgot_is_stored_again(self, store):
         ctx = context(store)
         ctx.fit(tool_loop(30))

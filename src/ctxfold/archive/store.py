@@ -88,16 +88,6 @@ class Archive:
                 session.run("INSERT INTO ctxfold_heads VALUES (?, ?, ?, ?, ?, ?)", *row)
             return [_put_record(session, place, record, now) for record in records]
 
-    def touch(self, scope: Scope, tip: bytes) -> bool:
-        """Mark a head as in use, so that it does not expire. False if there is no such head: commit it again."""
-        if not self.exists:
-            return False
-        place, now = scope_id(scope), time.time()
-        with self._driver.writing(id_of(scope.owner), place) as session:
-            session.run("UPDATE ctxfold_scopes SET updated = ? WHERE scope = ?", now, place)
-            update = "UPDATE ctxfold_heads SET updated = ? WHERE scope = ? AND tip = ? RETURNING 1"
-            return bool(session.run(update, now, place, tip))
-
     def records(self, scope: Scope, nodes: Iterable[bytes]) -> list[Record]:
         """The records on these nodes, in the nodes' order and then by slot."""
         if not self.exists:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 import weakref
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -43,6 +44,7 @@ class Branch:
     index: HistoryIndex
     scratch: dict[Any, Any] = field(default_factory=dict)
     stored: int = 0  # so many entries are known to be in the archive
+    stored_at: float = field(default_factory=time.monotonic)
     pending: list[Change] = field(default_factory=list)  # the model's, from calls that are not in the history yet
     counted: int = 0  # our count of the request that was last handed out
     report: Report | None = None

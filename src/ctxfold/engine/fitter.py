@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from ctxfold.entries import TAGS, Entry
 from ctxfold.formats import Format
 from ctxfold.messages import Json, Request
 from ctxfold.tokens.calibration import Calibration
+
+RENEWAL_SECONDS = 3_600
 
 
 class Fitter(Follower):
@@ -37,7 +40,7 @@ class Fitter(Follower):
             after = step.take(before, unsent)
             if after is before:
                 branch.state = before
-                if self.scope.conversation or self.settings.compaction == "provider":
+                if self.scope.conversation or self.settings.compaction == "provider" or _may_seem_idle(branch):
                     ledger.store_originals(branch)
                 break
             if ledger.store_view(branch, before, after):
@@ -66,6 +69,11 @@ class Fitter(Follower):
         branch.state = self.ledger.arrive(branch, branch.state, len(branch.history))
         self.branches.put(branch, replaces)
         return branch
+
+
+def _may_seem_idle(branch: Branch) -> bool:
+    """A stored branch that is still in use must not expire just because it has not folded lately."""
+    return branch.stored > 0 and time.monotonic() - branch.stored_at > RENEWAL_SECONDS
 
 
 def outgoing(branch: Branch, request: Request) -> list[Any]:

@@ -104,7 +104,7 @@ class Follower(NamedTuple):
         shared = min(len(branch.history), len(known.history))
         while shared and not known.holds(shared - 1, branch.history[shared - 1].key):
             shared -= 1
-        branch.stored = min(known.stored, shared)
+        branch.stored, branch.stored_at = min(known.stored, shared), known.stored_at
         if known.settings != branch.settings:
             return False
         if 2 * shared > len(known.history) and shared > branch.start:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -102,7 +103,7 @@ class Ledger(NamedTuple):
             stored = commit(max(branch.stored, start))
         except MissingParent:
             stored = commit(start)
-        branch.stored = len(history)
+        branch.stored, branch.stored_at = len(history), time.monotonic()
         return stored
 
     def store_usage(self, branch: Branch) -> None:

@@ -21,6 +21,7 @@ from ctxfold.fold.view import View, spliced
 from ctxfold.messages import Request
 from ctxfold.settings import Settings
 from ctxfold.state.modules import ModuleLibrary
+from ctxfold.summaries import SummaryReport
 
 RESTATED_SHARE = 0.05  # of the budget, for the user's standing instructions after the provider's own compaction
 
@@ -37,6 +38,7 @@ class Step:
     must_fold: bool = False
     must_unbind: bool = False
     folded: Folded | None = field(default=None, init=False)
+    condensed: list[SummaryReport] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         branch, counter = self.branch, self.branch.scribe.counter
@@ -92,6 +94,7 @@ class Step:
             repairs=tuple(self.folded.repairs) if self.folded else (),
             over_budget=tokens > self.budget,
             summary=self.folded.summary if self.folded else None,
+            condensed=tuple(self.condensed),
         )
 
     def _noted(self, state: State, unsent: int) -> tuple[State, str]:
@@ -204,4 +207,5 @@ class Step:
 
     def _squeezer(self) -> Squeezer:
         task = next((entry.words for entry in reversed(self.branch.history) if entry.words), "")
-        return Squeezer(self.branch.scribe, task[:QUERY_CHARACTERS], self.settings.embedder, self.settings.summaries)
+        embedder, summaries = self.settings.embedder, self.settings.summaries
+        return Squeezer(self.branch.scribe, task[:QUERY_CHARACTERS], embedder, summaries, self.condensed.append)

@@ -21,6 +21,7 @@ class Report:
     repairs: tuple[str, ...] = ()
     over_budget: bool = False  # only where the caller asked for the smallest view in place of an error
     summary: SummaryReport | None = None
+    condensed: tuple[SummaryReport, ...] = ()  # one for each result that the summariser was asked to shorten
 
     def __str__(self) -> str:
         shares = ", ".join(f"{name} {tokens:,}" for name, tokens in self.breakdown.items() if tokens)

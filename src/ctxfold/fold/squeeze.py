@@ -12,7 +12,7 @@ from ctxfold.fold.view import View
 from ctxfold.messages import Message, Part
 from ctxfold.search import Embedder
 from ctxfold.shrink import shrink_json, shrink_with
-from ctxfold.summaries import Summaries
+from ctxfold.summaries import Summaries, SummaryReport
 
 Source = Literal["output", "model", "person"]
 
@@ -52,6 +52,7 @@ class Squeezer(NamedTuple):
     task: str = ""
     embedder: Embedder | None = None
     summaries: Summaries | None = None
+    on_condensed: Callable[[SummaryReport], object] = lambda report: None
 
     def squeeze(self, entries: Sequence[Entry], goal: int, sources: Collection[Source], spare: int = 0) -> list[Entry]:
         """Shrink the largest parts from these sources towards a total of `goal`, none of them below `spare`."""
@@ -136,7 +137,11 @@ class Squeezer(NamedTuple):
             return _saying(part, _mark(entry, number, "all"))
         is_output = source_of(entry, part) == "output"
         query = f"{_asked(entries, entry, part)}\n{self.task}" if is_output else ""
-        condensed = self.summaries and is_output and self.summaries.condense(part.text, room, query, counter.text)
+        condensed = None
+        if self.summaries and is_output:
+            condensed, report = self.summaries.condense_with_report(part.text, room, query, counter.text)
+            if report:
+                self.on_condensed(report)
         return _saying(part, f"{mark}\n{condensed or shrink_with(part.text, room, query, counter.text, self.embedder)}")
 
 
