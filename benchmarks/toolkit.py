@@ -30,6 +30,7 @@ HOSTILE = {
     "open brackets": lambda: "[" * MB,
     "numbers in JSON": lambda: str(list(range(MB))),
     "open tags": lambda: "<html>" + "<div>x" * (MB // 2),
+    "unmatched tags": lambda: "<html>" + "<div>x</b>" * (MB // 4),
     "backslashes": lambda: "text='" + "\\" * 2 * MB + "'",
 }
 

@@ -56,6 +56,13 @@ def test_a_request_is_found_among_its_like():
     assert lines[3_000] in shrink("\n".join(lines), 200, f"what became of {lines[3_000].split()[5]}?")
 
 
+def test_a_progress_bar_is_one_line_and_a_count():
+    text = "".join(f"\rDownloading {n / 10}%" for n in range(1_000)) + "\nSaved as model.bin"
+    short = shrink(text, 50)
+    assert "[×1000 similar]" in short
+    assert short.endswith("Saved as model.bin")
+
+
 def test_test_output_keeps_the_failure_its_cause_and_the_summary():
     rng = random.Random(0)
     failure = ["    def test_total():", ">       assert total([1]) == 2", "E       assert 1 == 2"]

@@ -33,7 +33,9 @@ def test_the_budget_is_used_and_gaps_are_marked(kind):
     assert "[…" in short
 
 
-@pytest.mark.parametrize("unit", ["x", " x", "\n", " ", "好", "[", "\\", '="', "<div>", "\ud800", ". "])
+@pytest.mark.parametrize(
+    "unit", ["x", " x", "\n", " ", "好", "[", "\\", '="', "<div>", "<div></x>", "<!---->", "1", "\ud800", ". "]
+)
 def test_a_huge_repetition_is_shrunk(unit):
     short = shrink(unit * 300_000, 100, "x")
     assert 0 < tokens(short) <= 100

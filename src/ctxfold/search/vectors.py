@@ -18,7 +18,7 @@ Vectors = NDArray[np.float32]
 
 BATCH = 64
 CACHED = 20_000  # vectors, for all embedders together
-RANK_OFFSET = 10  # reciprocal rank fusion's k
+RANK_OFFSET = 5  # reciprocal rank fusion's k
 FUSED_RANKS = 200
 
 _log = logging.getLogger("ctxfold")

@@ -13,6 +13,7 @@ from ctxfold.search.keywords import Scores, spread
 from ctxfold.search.relevance import relevance
 from ctxfold.shrink.excerpts import counted, cut_lines, excerpt, from_start, marked, numbered, ranked, share
 from ctxfold.shrink.job import Job
+from ctxfold.shrink.names import naming_most
 from ctxfold.shrink.picking import Choice, blend, singly
 
 BLOCK = 60  # lines around a match that are offered, at most
@@ -45,8 +46,11 @@ def shrink_code(text: str, sample: Sequence[str], job: Job) -> str | None:
     scores = relevance(lines, job.query, job.embedder)
     scores[heads] *= NAME_WEIGHT
     outline = sorted(heads, key=lambda number: _indent(lines[number]))
-    choices = chain(blend(lines, (0.65, _blocks(lines, heads, scores)), (0.35, singly(outline))), from_start(lines))
-    return excerpt(lines, choices, job, mark=counted if share(sample, _NUMBERED) > 0.5 else numbered)
+    choices = blend(
+        lines, (0.5, _blocks(lines, heads, scores)), (0.25, singly(outline)), (0.25, singly(naming_most(lines)))
+    )
+    mark = counted if share(sample, _NUMBERED) > 0.5 else numbered
+    return excerpt(lines, chain(choices, from_start(lines)), job, mark)
 
 
 def _blocks(lines: Sequence[str], heads: Sequence[int], scores: Scores) -> Iterator[Choice]:

@@ -17,7 +17,7 @@ GOOD_MATCH = 0.3  # of the best score
 
 Mark = Callable[[int, int], str]  # from the number of the first line left out, and how many they are
 
-_LINE = re.compile(r".+\n*|\n+")
+_LINE = re.compile(r"[^\r\n]+[\r\n]*|[\r\n]+")
 
 
 def counted(first: int, lines: int) -> str:
@@ -29,7 +29,7 @@ def numbered(first: int, lines: int) -> str:
 
 
 def cut_lines(text: str, job: Job) -> list[str]:
-    """Each line with the empty lines after it."""
+    """Each line with the empty lines after it. A progress bar's carriage return ends one too."""
     return bounded(_LINE.findall(text), job)
 
 

@@ -34,10 +34,10 @@ def shrink_by_kind(text: str, job: Job) -> str:
 def _sample(text: str) -> list[str]:
     """Lines that are not blank, from all over the text."""
     if len(text) <= SAMPLES * SAMPLE_LENGTH:
-        return [line for line in text.split("\n") if line.strip()]
+        return [line for line in text.splitlines() if line.strip()]
     lines = []
     for number in range(SAMPLES):
         start = (len(text) - SAMPLE_LENGTH) * number // (SAMPLES - 1)
-        found = text[start : start + SAMPLE_LENGTH].split("\n")
+        found = text[start : start + SAMPLE_LENGTH].splitlines()
         lines += found[1:] if number and len(found) > 3 else found  # the first is only the end of a line
     return [line for line in lines if line.strip()]

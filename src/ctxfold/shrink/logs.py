@@ -11,6 +11,7 @@ from ctxfold.search.keywords import Scores
 from ctxfold.search.relevance import relevance
 from ctxfold.shrink.excerpts import GOOD_MATCH, cut_lines, excerpt, ranked, share
 from ctxfold.shrink.job import Job
+from ctxfold.shrink.names import naming_most
 from ctxfold.shrink.picking import Choice, blend, in_turn, singly
 from ctxfold.shrink.trouble import ERROR, FATAL, WARNING, severities, worst_first
 
@@ -25,7 +26,7 @@ _LOG_LINE = re.compile(
 )
 _RUNNER = re.compile(r"=+ (?:test session starts|FAILURES|.*\d (?:passed|failed))|Traceback \(most|Ran \d+ tests? in")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
-_STAMP = re.compile(rf"\d{{4}}-\d\d-\d\d|{_TIME}(?:[.,]\d+)?|\d+(?:\.\d+)? ?m?s\b")
+_STAMP = re.compile(rf"\d{{4}}-\d\d-\d\d|{_TIME}(?:[.,]\d+)?|\b\d++(?:\.\d++)? ?m?s\b")
 _FRAME = re.compile(r"\s+\S|>|E |Caused by|\S+:\d+:")
 _HEXADECIMAL = b"0123456789abcdef"
 
@@ -61,6 +62,7 @@ class _Log:
             (0.25, singly(_distinct(lines, copies[:CANDIDATES]))),
             (0.25, _context(lines, errors)),
             (0.2, singly(matches)),
+            (0.15, ([self.examples[place]] for place in naming_most([lines[n] for n in self.examples]))),
             (0.1, singly(worst_first(self.severity, WARNING))),
             (0.1, singly(chain([last], reversed(self.examples)))),
             (0.1, singly(sorted(self.examples, key=lambda number: self.repeats[shapes[number]]))),
@@ -102,7 +104,7 @@ def _context(lines: Sequence[str], errors: Sequence[int]) -> Iterator[Choice]:
 
 
 def _adjoins(lines: Sequence[str], number: int, neighbour: int) -> bool:
-    is_same_line = not lines[min(number, neighbour)].endswith("\n")
+    is_same_line = not lines[min(number, neighbour)].endswith(("\n", "\r"))
     return is_same_line or bool(_FRAME.match(lines[neighbour]))
 
 

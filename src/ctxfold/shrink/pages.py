@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, chain
+from itertools import chain
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -19,12 +19,14 @@ LINE_COST = 25  # a line with fewer characters than this is more likely a label 
 MIN_TEXT = 200  # characters; with less, it is the markup that matters
 
 _OPENING = re.compile(
-    r"[\s\ufeff]*+(?:<\?xml[^>]*+>\s*+)?(?:<!--.{0,2000}?-->\s*+){0,9}"
+    r"[\s\ufeff]*+(?:<\?xml[^>]*+>\s*+)?(?:<!--.*?-->\s*+)*+"
     r"<(?:!doctype html|html|head|body|meta|title|div|main|article|section|p|h1|table|ul)[\s>]",
     re.IGNORECASE | re.DOTALL,
 )
-_NESTING = re.compile(
-    r"<(/?)(?!(?:area|br|col|d[dt]|hr|img|input|li|link|meta|option|p|path|source|t[dhr]|wbr)\b)[a-z]", re.IGNORECASE
+_TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*)")
+_SELF_CLOSING = re.compile(
+    "area|br|col|d[dt]|hr|img|input|li|link|meta|option|p|source|t[dhr]|wbr|circle|line|path|polygon|rect|stop|use",
+    re.IGNORECASE,
 )
 _UNSEEN = ["script", "style", "noscript", "template", "svg", "iframe", "select", "button", "textarea"]
 _AROUND = "nav, aside, footer, figcaption, dialog, [hidden], [role=navigation], " + ", ".join(
@@ -50,7 +52,7 @@ class _Line(NamedTuple):
 
 
 def shrink_page(text: str, job: Job) -> str | None:
-    if not _OPENING.match(text) or _depth(text) > MAX_DEPTH:
+    if not _OPENING.match(text) or _is_too_deep(text):
         return None
     page = LexborHTMLParser(text.encode(errors="replace").decode())
     title = page.css_first("head > title")
@@ -68,10 +70,19 @@ def shrink_page(text: str, job: Job) -> str | None:
     return excerpt(pieces, blend(pieces, (0.8, matches), (0.2, reading)), job, mark=None)
 
 
-def _depth(text: str) -> int:
-    if text.count("<") <= 10 * MAX_DEPTH:
-        return 0
-    return max(accumulate(-1 if slash else 1 for slash in _NESTING.findall(text)), default=0)
+def _is_too_deep(text: str) -> bool:
+    if text.count("<") <= 5 * MAX_DEPTH:
+        return False
+    tags = _TAG.findall(text)
+    unclosed = {name: 0 for _, name in set(tags) if not _SELF_CLOSING.fullmatch(name)}
+    depth = 0
+    for slash, name in tags:
+        if name in unclosed and (unclosed[name] or not slash):
+            step = -1 if slash else 1
+            unclosed[name] += step
+            if (depth := depth + step) > MAX_DEPTH:
+                return True
+    return False
 
 
 def _lines(body: LexborNode) -> Iterator[_Line]:

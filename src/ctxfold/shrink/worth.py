@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -75,7 +75,8 @@ class Worth:
         found = {distinct[n]: scores[n] / tally[distinct[n]] ** 0.25 for n in np.flatnonzero(scores).tolist()}
         if not found:
             return np.zeros(len(keys))
-        by_value, by_key = (np.fromiter(map(found.get, part, repeat(0)), float) for part in (self._plain, keys))
+        lookup: Callable[[Any, float], float] = found.get
+        by_value, by_key = (np.fromiter(map(lookup, part, repeat(0)), np.float64) for part in (self._plain, keys))
         return scaled(by_value + by_key + 0.5 * by_key[self._tree.parents])
 
     def _errors(self, columns: Mapping[str, Sequence[int]]) -> Scores:
