@@ -26,7 +26,7 @@ MODEL = "gpt-4o"
 BUDGETS = (0.12, 0.18, 0.27, 0.4, 0.55, 0.7)  # of each run's tokens
 LEAST_BUDGET = 2_800
 UNTIL_NEXT_FOLD = 0.45  # of the budget
-SHRINKAGE = 10.0
+SHRINKAGE = 30.0
 PASSES = 30
 
 
@@ -41,7 +41,7 @@ def main():
         for transcript in transcripts.read(path)[:: args.every]:
             for facts, used in hindsight(transcript.body):
                 tables["names"].add(source, facts.name_features(), [name in used for name in facts.names])
-                needed = [len(line.fact) >= worth.SHORTEST_LINE and line.fact in used for line in facts.lines]
+                needed = [line.size >= worth.SHORTEST_LINE and line.fact in used for line in facts.lines]
                 tables["lines"].add(source, facts.line_features(), needed)
     for name, examples in tables.items():
         print(f"{name}: {len(examples.labels):,} examples, {sum(examples.labels):,} used again")

@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ctxfold.fold.draft import Draft, Gap, Log
+from ctxfold.fold.related import related_room
 from ctxfold.strategies.steplog import page
 from ctxfold.strategies.steplog.choice import Choice, Pick
 from ctxfold.strategies.steplog.lines import Line
@@ -16,14 +17,16 @@ from ctxfold.strategies.steplog.pool import Pool
 from ctxfold.strategies.steplog.steps import Step
 from ctxfold.strategies.steplog.worth import Facts
 
-# Shares of the room.
-DEPTH = 0.55  # where a fold lands
+# Shares of the room. A shallower fold loses less, but comes again sooner, and each one misses the provider's cache.
+TIGHT_DEPTH, AMPLE_DEPTH = 0.575, 0.535  # where a fold lands
 RECENT = 0.1  # the rounds kept verbatim
+CHAT_DEPTH, CHAT_RECENT = 0.3, 0.2  # in a chat, each question brings back the turns that it needs
 MOST_KEPT = 0.7  # the rounds kept for `keep_rounds`
-NEWEST = 0.0
-CHAT_DEPTH = 0.55
 
-LONGEST_LOG = 20_000  # tokens; in a larger room, the rest of the target goes to recent rounds
+# Tokens.
+TIGHT_ROOM, AMPLE_ROOM = 7_000, 14_000
+LONGEST_LOG = 20_000  # in a larger room, the rest of the target goes to recent rounds
+
 FINISHED = 0.25  # what the steps of a finished subtask are worth beside others
 PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}
 
@@ -33,12 +36,20 @@ class StepLog:
     """Folds old steps into a log of excerpts, with no model call."""
 
     def __call__(self, draft: Draft) -> Draft:
-        target = int(draft.room * DEPTH + NEWEST * draft.rounds[-1].tokens)
+        depth, recent = _shares(draft)
+        target = int(depth * draft.room)
         if draft.keep_rounds is None:
-            kept = draft.newest(max(int(draft.room * RECENT), target - LONGEST_LOG))
+            kept = draft.newest(max(int(recent * draft.room), target - LONGEST_LOG))
         else:
-            kept = draft.keeping(draft.last_replies(draft.keep_rounds)).newest(int(draft.room * MOST_KEPT))
-        return replace(draft.keeping(kept), target=min(target, draft.room), writer=write_log)
+            kept = draft.keeping(draft.last_replies(draft.keep_rounds)).newest(int(MOST_KEPT * draft.room))
+        return replace(draft.keeping(kept), target=target, writer=write_log)
+
+
+def _shares(draft: Draft) -> tuple[float, float]:
+    if related_room(draft.history, draft.room):
+        return CHAT_DEPTH, CHAT_RECENT
+    ease = min(max(draft.room - TIGHT_ROOM, 0) / (AMPLE_ROOM - TIGHT_ROOM), 1)
+    return TIGHT_DEPTH + ease * (AMPLE_DEPTH - TIGHT_DEPTH), RECENT
 
 
 def write_log(gap: Gap) -> Log:

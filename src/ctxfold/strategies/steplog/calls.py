@@ -6,7 +6,6 @@ Which files change is a guess, from how tools are named and from the shell's way
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from ctxfold.strategies.steplog import records
@@ -15,7 +14,7 @@ HEADING = 160  # characters, past which short arguments go in the body
 
 _OLD_TEXT = re.compile(r"old(?:$|_|[A-Z])|original")
 _NEW_TEXT = re.compile(r"new_?(?i:str|text|content|code|source)")
-_FILE = re.compile(r"(?:.*/)?([\w@-][\w.@-]*\.[A-Za-z]\w{0,4})")
+_FILE = re.compile(r"(?<![\w.@-])[\w@-][\w.@-]*\.[A-Za-z][A-Za-z0-9]{0,4}(?![\w./(])")
 _WRITING_TOOL = re.compile(r"write|edit|replace|patch|create|insert|append|save|delete", re.IGNORECASE)
 _LOOKING = re.compile(r"(?:^|[= ])(?:view|read)(?: |$)")  # an editor's command
 _PATH = r"""['"]?([\w./@~-]{1,200}+)"""
@@ -47,7 +46,9 @@ def parted(arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     for key, value in arguments.items():
         if room > 0 and records.is_plain(value) and not is_old_text(key) and not _NEW_TEXT.match(key):
             text = records.spelled(value)
-            brief.append(f"{records.label(key)}={text}" if brief or rest else text)
+            brief.append(
+                f"{records.label(key)}={text}" if len(arguments) > 1 and (brief or rest or "/" not in text) else text
+            )
             room -= len(brief[-1])
         else:
             rest[key] = value
@@ -60,9 +61,9 @@ def parted(arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     return " ".join(brief), rest
 
 
-def files_among(names: Iterable[str]) -> set[str]:
+def files_in(text: str) -> set[str]:
     """Files go by their last component, since a run reaches one file by many paths."""
-    return {file[1] for name in names if "." in name and (file := _FILE.fullmatch(name))}
+    return set(_FILE.findall(text))
 
 
 def files_changed(tool: str, heading: str, body: str, named: set[str]) -> set[str]:
@@ -73,4 +74,5 @@ def files_changed(tool: str, heading: str, body: str, named: set[str]) -> set[st
 
 
 def _paths(patterns: dict[str, re.Pattern[str]], text: str) -> set[str]:
-    return files_among([path for hint, pattern in patterns.items() if hint in text for path in pattern.findall(text)])
+    paths = [path for hint, pattern in patterns.items() if hint in text for path in pattern.findall(text)]
+    return files_in(" ".join(paths))

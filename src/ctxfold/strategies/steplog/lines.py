@@ -13,10 +13,11 @@ from ctxfold.search.passages import cut_passages, sentences
 SAID, SENT, REPLACED, RESULT, CALL, QUOTE = "~", "+", "-", ">", "call", "quote"
 
 LONGEST_LINE = 260
+SHORTEST_NAME = 5
 _SHORT_PROSE = 60
 _COLOUR = re.compile(r"\x1b\[[\d;?]{0,20}[A-Za-z]")
 _ESCAPED_BREAK = re.compile(r"\\{1,8}n")
-_TOKEN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./@-]{2,}[A-Za-z0-9_]")
+_TOKEN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./@-]{3,}[A-Za-z0-9_]")
 _JOINT = re.compile(r"[./]")
 # What grep, cat -n or a diff puts before a line of a file.
 _GUTTER = re.compile(
@@ -29,7 +30,8 @@ class Line:
     kind: str
     text: str  # as the log shows it
     fact: str  # what it says, the same wherever it turns up
-    names: tuple[str, ...]
+    names: tuple[str, ...] = ()
+    size: int = 0  # of the fact in bytes, which is a fair measure of how much it says in any script
     lead: Line | None = None  # must come before it to make sense of it, like a table's header
     tokens: int = 0  # counted when first needed
     words: frozenset[str] = frozenset()  # likewise
@@ -48,7 +50,7 @@ def split(text: str, is_prose: bool = False) -> list[str]:
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
     lines = list(filter(None, map(str.strip, text.splitlines())))
-    limit = _SHORT_PROSE if is_prose else LONGEST_LINE
+    limit = LONGEST_LINE if not is_prose else _SHORT_PROSE if text.isascii() else _SHORT_PROSE // 3
     if max(map(len, lines), default=0) <= limit:
         return lines
     return [piece for line in lines for piece in (_pieces(line) if len(line) > limit else (line,))]
@@ -66,12 +68,13 @@ def line_of(kind: str, text: str) -> Line:
     if kind == RESULT and (gutter := _GUTTER.match(text)):
         fact = text[gutter.end() :]
         text = f"{gutter[0].rstrip()} {fact}"
-    return Line(kind, text, fact, names_in(text))
+    return Line(kind, text, fact, names_in(text), len(fact.encode(errors="replace")))
 
 
 def names_in(text: str) -> tuple[str, ...]:
     """Paths, identifiers, codes and numbers: what has to be repeated exactly, and cannot be guessed."""
-    return tuple(dict.fromkeys(chain.from_iterable(map(_names_of, _TOKEN.findall(text)))))
+    names: tuple[str, ...] = sum(map(_names_of, _TOKEN.findall(text)), ())
+    return tuple(dict.fromkeys(names)) if len(names) > 1 else names
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -79,9 +82,9 @@ def _names_of(token: str) -> tuple[str, ...]:
     if _is_word(token):
         return ()
     parts = _JOINT.split(token)
-    return (token, *(part for part in parts if len(parts) > 1 and len(part) > 4 and not _is_word(part)))
+    return (token, *(part for part in parts if len(parts) > 1 and not _is_word(part)))
 
 
 def _is_word(token: str) -> bool:
     letters = token.replace("-", "")
-    return (letters.isalpha() and (letters[1:].islower() or (letters.isupper() and len(letters) != 6))) or len(token) < 5
+    return len(token) < SHORTEST_NAME or (letters.isalpha() and letters[1:].islower())

@@ -115,12 +115,15 @@ class Reader:
         if not heading and body and body[0].kind == SENT and not body[0].lead:
             heading = body.pop(0).text
         tool = records.label(call.name)
-        step.call = Line(CALL, f"{tool} {heading}".strip(), heading or tool, names_in(f"{tool} {heading}"))
+        step.call = Line(
+            CALL, f"{tool} {heading}".strip(), heading or tool, names_in(f"{tool} {heading}"), len(heading)
+        )
         step.signature = f"{call.name} {call.text[:LONGEST_ARGUMENTS]}"
-        step.files = calls.files_among(step.call.names)
+        step.files = calls.files_in(heading)
         step.changed = calls.files_changed(tool, heading, "\n".join(texts.values()), step.files)
-        body.sort(key=lambda line: line.kind != REPLACED)  # of a line taken out and put back, the later reading holds
-        step.sent |= step.add([step.call], {step.call.fact: story.CALL}) | step.add(body, {})
+        # Of a line that is taken out and put back, the later reading holds.
+        body = sorted([line for line in body if line.fact != heading], key=lambda line: line.kind != REPLACED)
+        step.sent = step.add([step.call, *body], {step.call.fact: story.CALL})
 
     def _result(self, step: Step, entry: Entry, part: Part, limit: int) -> None:
         if step.signature.startswith(f"{RECALL_TOOL} "):
@@ -130,7 +133,7 @@ class Reader:
         text = ends(part.text, limit)
         value = records.parsed(text)
         lines = records.lines_of(RESULT, value, limit) if value else self._lines(RESULT, text)
-        step.add(lines, story.of_result(lines, part.is_error))
+        step.add(lines, story.of_result(lines, step.call.fact if step.call else "", part.is_error))
         _note_media(step, RESULT, entry, [part])
 
     def _lines(self, kind: str, text: str, is_prose: bool = False) -> list[Line]:
@@ -150,4 +153,4 @@ def _note_media(step: Step, kind: str, entry: Entry, parts: Iterable[Part]) -> N
     for part in parts:
         for medium in part.media:
             label = f"[{medium.kind} in #{entry.ref}]"
-            step.add([Line(kind, label, label, ())], {label: story.MEDIA})
+            step.add([Line(kind, label, label)], {label: story.MEDIA})

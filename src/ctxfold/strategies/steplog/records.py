@@ -89,7 +89,7 @@ def _table(kind: str, rows: list[dict[str, Any]], name: str, depth: int) -> Iter
         for row in rows:
             yield from _lines(kind, row, name, depth + 1)
         return
-    header = Line(kind, _labelled(name, f"({','.join(columns)})"), "", ())
+    header = Line(kind, f"{name} ({len(rows)} rows): {','.join(columns)}".lstrip(), "")
     for text, row in zip(texts, flat, strict=True):
         line = line_of(kind, text)
         line.lead = header

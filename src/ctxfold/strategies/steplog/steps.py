@@ -35,7 +35,7 @@ class Step:
         new = {line.fact: line for line in lines}
         new.pop("", None)
         facts = _facts_of(new)
-        self.lines |= new | self.lines
+        self.lines.update(new if new.keys().isdisjoint(self.lines) else new | self.lines)
         self.story = {**story, **self.story}
         self.facts |= facts
         return facts

@@ -1,6 +1,7 @@
 """What a line is worth to the story of the work: what was asked, tried, found and decided.
 
-The unit is that of `worth`: the chance that one fact is needed again.
+No recording shows that a sentence was needed, so these values are set and not fitted. Their unit is that of `worth`:
+1 is one fact that is sure to be needed again.
 """
 
 from __future__ import annotations
@@ -8,25 +9,34 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ctxfold.search import terms
 from ctxfold.shrink import trouble
 from ctxfold.strategies.steplog.lines import Line
 
+WORDS = 0.6  # a person's
 MEDIA = 0.5
-WORDS = 0.6
 CALL = 0.01
 FILE_READ = 0.05
 FILE_CHANGED = 0.08
+
+# What the model said, for a sentence of ordinary length.
 FINDING = 0.1
 REMARK = 0.04
 PLAN = 0.01
-NAMED = 1.5
-OPENING = 1.3
-ERROR = 0.2
-MENTION = 0.03
-VERDICT = 0.05
-SHORT_RESULT = 0.03
-SHORT = 8
+NAMED = 1.5  # times that, if it has a name in it
+OPENING = 1.3  # times that, if it is among the first, which tell what the last result meant
 
+# What came back.
+ERROR = 0.2
+VERDICT = 0.05
+MENTION = 0.03  # of trouble
+BRIEF_RESULT = 0.03
+PASSAGE = 0.01  # a sentence of a document, and as much again for each word that it shares with the call
+
+_SENTENCE = 80  # bytes
+_SHORTEST_SENTENCE = 18
+_FEW_LINES = 8
+_MOST_TERMS = 16
 _FINDING = re.compile(
     r"\b(?:issue|problem|bug|cause|because|instead|fix|fail|found|should|need|must|so |doesn't|isn't|not |"
     r"already|works|pass|wrong|correct|missing|means|decid|chang|added|updated|turns out|however|but )"
@@ -34,6 +44,7 @@ _FINDING = re.compile(
 )
 _PLAN = re.compile(r"(?:\w{2,8},? ){0,2}(?:let me|let's|i'll|i will|maybe|wait)|让我|我来|接下来|我先|现在我|也许")
 _VERDICT = re.compile(r"\b(?:passed|success|ran \d+ tests?|ok$|found )|成功|通过|完成")
+_CODE_ENDINGS = (":", "(", ",", "{", ";")
 
 
 def of_words(lines: Sequence[Line]) -> dict[str, float]:
@@ -41,27 +52,35 @@ def of_words(lines: Sequence[Line]) -> dict[str, float]:
 
 
 def of_speech(lines: Sequence[Line]) -> dict[str, float]:
-    story = {}
-    for index, line in enumerate(lines):
-        text = line.fact.lower()
-        if _PLAN.match(text) or text.endswith(("?", "？")):
-            worth = PLAN
-        else:
-            worth = FINDING if _FINDING.search(text) else REMARK
-        length = min(len(text.encode(errors="replace")) / 80, 1.5)
-        story[line.fact] = worth * length * (NAMED if line.names else 1) * (OPENING if index < 3 else 1)
-    return story
+    return {
+        line.fact: _by_cues(line.fact.lower())
+        * min(line.size / _SENTENCE, 1.5)
+        * (NAMED if line.names else 1)
+        * (OPENING if index < 3 else 1)
+        for index, line in enumerate(lines)
+        if line.size >= _SHORTEST_SENTENCE
+    }
 
 
-def of_result(lines: Sequence[Line], is_error: bool) -> dict[str, float]:
-    story = {line.fact: SHORT_RESULT for line in lines} if len(lines) <= SHORT else {}
-    for line in lines[-4:]:
-        if _VERDICT.search(line.fact.lower()):
-            story[line.fact] = VERDICT
+def _by_cues(sentence: str) -> float:
+    if _PLAN.match(sentence) or sentence.endswith(("?", "？")):
+        return PLAN
+    return FINDING if _FINDING.search(sentence) else REMARK
+
+
+def of_result(lines: Sequence[Line], call: str, is_error: bool) -> dict[str, float]:
+    story = {line.fact: BRIEF_RESULT for line in lines} if len(lines) <= _FEW_LINES else _of_passages(lines, call)
+    story |= {line.fact: VERDICT for line in lines[-4:] if _VERDICT.search(line.fact.lower())}
     for index, level in trouble.severities([line.fact for line in lines]).items():
         line = lines[index]
-        if line.fact == line.text and not line.fact.endswith((":", "(", ",", "{", ";")):  # else it is source code
+        if line.fact == line.text and not line.fact.endswith(_CODE_ENDINGS):  # else it only handles an error
             story[line.fact] = ERROR if level >= trouble.ERROR else MENTION
     if is_error and lines:
         story[lines[0].fact] = ERROR
     return story
+
+
+def _of_passages(lines: Sequence[Line], call: str) -> dict[str, float]:
+    passages = [line.fact for line in lines if line.size >= _SENTENCE // 2 and line.fact.endswith((".", "。"))]
+    asked = [term for term in dict.fromkeys(terms(call)) if len(term) > 1][:_MOST_TERMS] if passages else []
+    return {text: PASSAGE * min(1 + sum(map(text.lower().__contains__, asked)), 5) for text in passages}

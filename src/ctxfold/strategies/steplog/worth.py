@@ -21,14 +21,14 @@ from ctxfold.strategies.steplog.steps import Step
 Features = dict[str, list[int]]  # a column for each feature, with a value for each fact
 Weights = Mapping[str, Sequence[float]]
 
-VALUES = 42  # every feature is below this
+VALUES = 36  # every feature is below this
 SHORTEST_LINE = 22  # a shorter one is easily written again, so only its names count
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 
 _KINDS = {kind: index for index, kind in enumerate((RESULT, SENT, CALL, REPLACED, SAID, QUOTE))}
 _AGES = (2, 4, 7, 11, 17, 26, 40, 70)  # steps
 _TIMES = (0, 1, 2, 3, 3, 4, 4, 4)
-_SHARES = (0.02, 0.08, 0.2, 0.4, 0.65)
+_SHARES = (0.02, 0.2)
 _LINE_LENGTHS = (SHORTEST_LINE, 26, 32, 45, 65, 90, 140)
 
 
@@ -49,7 +49,7 @@ class Facts:
         self.lines = [
             line
             for fact, line in lines.items()
-            if (len(fact) >= SHORTEST_LINE or line.names or fact in self.story) and fact not in shown
+            if (line.size >= SHORTEST_LINE or line.names or fact in self.story) and fact not in shown
         ]
         names = dict.fromkeys(chain.from_iterable([line.names for line in self.lines]))
         self.names = [name for name in names if name not in shown]
@@ -58,7 +58,7 @@ class Facts:
         reused = {fact for fact in self._sent if self._seen[fact] > 1}
         self._of_steps = {
             "age": [bisect(_AGES, age) for age in range(len(steps), 0, -1)],
-            "step size": [min(len(s.facts).bit_length(), 10) + 11 * (2 * len(s.sent) > len(s.facts)) for s in steps],
+            "step size": [min(len(s.facts).bit_length(), 7) + 8 * (2 * len(s.sent) > len(s.facts)) for s in steps],
             "step reuse": [bisect(_SHARES, len(s.facts & reused) / (len(s.facts) + 1)) for s in steps],
         }
 
@@ -69,13 +69,14 @@ class Facts:
         facts = [line.fact for line in self.lines]
         return self._features(facts) | {
             "kind": [_KINDS[line.kind] for line in self.lines],
-            "length": list(map(bisect, repeat(_LINE_LENGTHS), map(len, facts))),
+            "length": [bisect(_LINE_LENGTHS, line.size) for line in self.lines],
         }
 
     def _features(self, facts: list[str]) -> Features:
         last = list(map(self._last.__getitem__, facts))
         features = {name: list(map(values.__getitem__, last)) for name, values in self._of_steps.items()}
-        features["use"] = list(map(_use, map(self._sent.get, facts), map(self._seen.get, facts)))
+        features["use"] = uses = list(map(_use, map(self._sent.get, facts), map(self._seen.get, facts)))
+        features["age"] = [age + 9 if use > 5 else age for age, use in zip(features["age"], uses, strict=True)]
         return features
 
 
