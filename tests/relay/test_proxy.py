@@ -19,6 +19,7 @@ from tests.support.fake_provider import Failure, FakeProvider, Reply
 from tests.support.llama import free_port
 
 HELLO = {"model": "gpt-4o", "messages": [{"role": "user", "content": "Hello."}]}
+TRAILING = json.dumps(HELLO).encode() + b","
 PATHS = {
     "chat": "/v1/chat/completions",
     "responses": "/v1/responses",
@@ -54,6 +55,12 @@ def test_headers_unknown_fields_and_odd_text_pass_through(fake, url):
     [asked] = posts(fake)
     assert asked.body == body
     assert (asked.headers["authorization"], asked.headers["openai-beta"]) == ("Bearer k", "x=1")
+
+
+def test_fields_that_do_not_change_keep_their_spelling(fake, url):
+    fields = [b'"t\\u006fp_p" :\n1.0e0', b'"messages": [ {"role": "user", "content": "\\u4f60"} ]', b'"model":"gpt-4o"']
+    assert http.post(url + PATHS["chat"], content=b" {\r\n %s\t}\n" % b" , ".join(fields)).is_success
+    assert posts(fake)[0].raw == b"{%s}" % b",".join(fields)
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -154,7 +161,9 @@ def test_a_slow_store(fake, tmp_path, strict):
     assert (posts(fake)[-1].body == long_chat(60)) != strict
 
 
-@pytest.mark.parametrize("content", [b"", b"{not json", b"[]", b"\xff\xfe\xfd", b'{"messages": [{"role": 7}]}', b"{}"])
+@pytest.mark.parametrize(
+    "content", [b"", b"{not json", b"[]", b"\xff\xfe\xfd", b'{"messages": [{"role": 7}]}', b"{}", TRAILING]
+)
 def test_what_cannot_be_parsed_goes_upstream_unchanged(fake, url, caplog, content):
     response = http.post(url + PATHS["chat"], content=content)
     assert (posts(fake)[0].raw, response.status_code) == (content, 400)

@@ -1,5 +1,6 @@
 """`ctxfold serve`: the proxy."""
 
+import gc
 import logging
 import socket
 import sys
@@ -65,6 +66,8 @@ def _serve(proxy: Proxy, listener: socket.socket) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
     sys.setswitchinterval(0.001)  # a fold on another thread holds up each chunk of a stream for this long
+    gc.freeze()  # a collection stops every stream, so make it short and rare
+    gc.set_threshold(50_000)
     config = uvicorn.Config(
         proxy,
         ws="none",

@@ -12,8 +12,8 @@ import httpx2
 from ctxfold.errors import BudgetError, CtxfoldError, FormatError, StoreError
 from ctxfold.fold.recall import RECALL
 from ctxfold.messages import Json
-from ctxfold.relay import limits
 from ctxfold.relay.apis import Route
+from ctxfold.relay.body import Body
 from ctxfold.relay.limits import Refusal
 from ctxfold.relay.line import Line
 from ctxfold.relay.relay import Relay
@@ -56,7 +56,8 @@ class Folding:
             self._fall_back("not-folded", _FOREIGN, strict_status=400)
             return
         try:
-            request = self._format.unpack(limits.parse(self.content))
+            self._body = Body(self.content)
+            request = self._format.unpack(self._body.fields)
         except FormatError as error:
             self._fall_back("not-understood", str(error))
             return
@@ -142,7 +143,7 @@ class Folding:
 
     def _take(self, turn: Turn) -> None:
         report, tally = turn.fit.report, self._tally
-        self._turn, self.content = turn, to_wire(turn.fit.request)
+        self._turn, self.content = turn, self._body.changed_to(turn.fit.request)
         self._relay.on_fit(turn.fit)
         tally.tokens, tally.history_tokens, tally.recalls = report.tokens, report.history_tokens, turn.recalls
         tally.folds += report.folded

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
-from ctxfold.errors import CtxfoldError, FormatError
+from ctxfold.errors import CtxfoldError
 from ctxfold.messages import Json
 
 MAX_BYTES = 128 * 2**20  # a whole history, so well above what any provider takes in one request
@@ -24,21 +23,14 @@ def check_size(size: int) -> None:
         raise Refusal(413, f"The request is larger than {MAX_BYTES // 2**20} MiB.")
 
 
-def parse(content: bytes) -> Json:
-    """Raises `Refusal` past a limit, and `FormatError` for what is not a JSON object."""
-    check_size(len(content))
-    too_deep = Refusal(400, f"The request is nested more than {MAX_DEPTH} levels deep.")
-    try:
-        body = json.loads(content)
-    except RecursionError:
-        raise too_deep from None
-    except ValueError as error:
-        raise FormatError(f"The body is not JSON: {error}") from None
-    if not isinstance(body, dict):
-        raise FormatError("The body is not a JSON object.")
-    level: list[Any] = [body]
+def check_depth(value: Json) -> None:
+    level: list[Any] = [value]
     for _ in range(MAX_DEPTH):
-        children = [child for value in level for child in (value.values() if type(value) is dict else value)]
+        children = [child for each in level for child in (each.values() if type(each) is dict else each)]
         if not (level := [child for child in children if type(child) is dict or type(child) is list]):
-            return body
-    raise too_deep
+            return
+    raise too_deep()
+
+
+def too_deep() -> Refusal:
+    return Refusal(400, f"The request is nested more than {MAX_DEPTH} levels deep.")

@@ -15,6 +15,13 @@ def check(api, body, *, template=None, binding=True, successors=None):
     thinking signature. `successors` maps the id of each Responses reasoning item to that of the item issued after it.
     Gemini's signatures are required when the body's `model` starts with "gemini-3" or "gemini-4", or any call has one.
     """
+    try:
+        return _check(api, body, template, binding, successors)
+    except (TypeError, AttributeError, KeyError) as error:
+        return [f"The body is malformed: {error!r}"]
+
+
+def _check(api, body, template, binding, successors):
     field = {"responses": "input", "gemini": "contents"}.get(api, "messages")
     items = body.get(field)
     if api == "responses" and isinstance(items, str):
