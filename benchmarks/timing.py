@@ -1,0 +1,32 @@
+"""Processor time, and Markdown tables of it."""
+
+import multiprocessing
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+
+def seconds(function, *arguments, **options):
+    started = time.process_time()
+    function(*arguments, **options)
+    return time.process_time() - started
+
+
+def header(*titles):
+    print()
+    row(*titles)
+    row(*["---"] * len(titles))
+
+
+def row(*cells):
+    """A float is a time in seconds."""
+    print("|", " | ".join(_duration(cell) if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+
+
+def _duration(seconds):
+    return f"{seconds:.1f} s" if seconds >= 10 else f"{seconds * 1e3:,.{0 if seconds >= 0.01 else 2}f} ms"
+
+
+def apart(function, *arguments):
+    """In a new process, where nothing has seen the text before: tokenizers cache the words that they have met."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
