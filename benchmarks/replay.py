@@ -38,11 +38,15 @@ def replay(log, report):
 
 
 def opening(browser, report):
+    """Seconds of the tab's processor time and of the clock, until the page is drawn."""
     with browser.new_page() as page:
         page.goto(report.as_uri())
-        seconds = page.evaluate(PAINTED) / 1000
+        clock = page.evaluate(PAINTED) / 1000
+        tools = page.context.new_cdp_session(page)
+        tools.send("Performance.enable")
+        metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
         assert page.locator("#sides summary").count()
-    return seconds
+    return metrics["ProcessTime"], clock
 
 
 def main(logs):
@@ -50,9 +54,10 @@ def main(logs):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         report = Path(folder, "report.html")
         for log in map(Path, logs or made_up(Path(folder))):
-            cpu, clock = replay(log, report)
-            page = f"page {report.stat().st_size / 1e6:.1f} MB, open in {opening(browser, report):.2f} s"
-            print(f"{log.name:<24} replay {cpu:.1f} s CPU, {clock:.1f} s by the clock; {page}")
+            times = [
+                "{:.2f} s CPU, {:.2f} s clock".format(*each) for each in (replay(log, report), opening(browser, report))
+            ]
+            print(f"{log.name:<20} replay: {times[0]}; its {report.stat().st_size / 1e6:.1f} MB page: {times[1]}")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from ctxfold.tokens.models import prices
 from tests.cli.conftest import ctxfold  # noqa: F401
 from tests.replay.samples import claude_code, codex, forgetful, lines
 from tests.support.fake_provider import FakeProvider, Reply
-from tests.support.runs import user
+from tests.support.runs import tool_loop, user
 from tests.support.summarizers import Recorded, inside
 
 ALONE = {"strategies": [], "budgets": []}
@@ -69,6 +69,12 @@ def test_the_recommended_budget(rows, budget):
     comparison.add(Run("run", "", False, 1, Totals(cost=100), totals, [], [], None))
     assert comparison.to_json()["recommended_budget"] == budget
     assert comparison.advice[0].startswith(f"Recommended budget: {budget}" if budget else "Keep the default")
+
+
+def test_a_run_that_reuses_nothing_is_no_ground_for_a_recommendation():
+    comparison = replay(tool_loop(80), 2000, **ALONE)
+    assert comparison.rows[0].totals.cost < 0.8 * comparison.whole.cost
+    assert not comparison.recommended and "too few" in comparison.advice[1]
 
 
 def test_an_unknown_model_gets_figures_and_their_assumptions():

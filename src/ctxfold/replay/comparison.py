@@ -14,6 +14,7 @@ from ctxfold.replay.trial import WITH_SUMMARY, Policy, Run
 
 SMALL_LOSS, TOLERABLE_LOSS = 0.02, 0.05  # of the facts
 WORTHWHILE_SAVING = 0.1  # of the cost
+ENOUGH_FACTS = 20  # to say anything of their loss
 LISTED_RUNS = 50
 WHOLE = "send everything"
 
@@ -51,6 +52,7 @@ class Comparison:
             for row in self.rows
             if row.strategy == name
             and not row.totals.over_budget
+            and row.totals.facts >= ENOUGH_FACTS
             and row.totals.lost_share <= TOLERABLE_LOSS
             and row.totals.cost < (1 - WORTHWHILE_SAVING) * self.whole.cost
         ]
@@ -70,7 +72,7 @@ class Comparison:
     @property
     def headline(self) -> str:
         _, budget, own = self.rows[0]
-        if own.over_budget:
+        if 2 * own.over_budget > own.calls or (own.over_budget and own.tokens == self.whole.tokens):
             return f"A budget of {budget:,} tokens is too small: {_counted(own.over_budget, 'call')} would not fit."
         if own.tokens == self.whole.tokens:
             return f"Every call fits in {budget:,} tokens, so ctxfold would change nothing."
@@ -94,6 +96,10 @@ class Comparison:
             return "Try a larger budget.", "None of these holds the system prompt, the tools and the newest step."
         if not any(row.totals.folds for row in self.rows):
             return "Nothing was folded.", f"To see a fold, try a budget below the peak of {self.whole.peak:,} tokens."
+        if all(row.totals.facts < ENOUGH_FACTS for row in self.rows):
+            return "No budget is recommended.", (
+                "The replies reuse too few names and lines to show what a fold loses. --reader tests it with questions."
+            )
         return "Keep the default budget, which folds only near the model's window.", (
             f"None of these saves {WORTHWHILE_SAVING:.0%} of the cost while losing at most {TOLERABLE_LOSS:.0%} of "
             "the facts. Each fold is a cache miss, which only a long run repays."
@@ -106,6 +112,10 @@ class Comparison:
         notes = [f"Costs are for input with prompt caching, at the list prices of {listed}."] if listed else []
         notes += dict.fromkeys(note for run in self.runs for note in run.notes)
         own = self.rows[0].totals
+        if own.over_budget:
+            notes.append(
+                "Where even the smallest view is over budget, ctxfold raises an error; here it is counted as sent."
+            )
         if own.summarizer_calls:
             price = (
                 f"{_dollars(own.summarizer_cost)}, which is in the cost" if own.summarizer_cost else "no known price"
@@ -181,15 +191,15 @@ def _run_json(run: Run) -> Json:
 
 
 _COLUMNS: dict[str, Callable[[Totals, Totals], str]] = {
-    "Peak": lambda own, _: _short(own.peak),
-    "Tokens": lambda own, _: _short(own.tokens),
     "Cost": lambda own, _: _dollars(own.total_cost),
     "Change": lambda own, whole: f"{own.total_cost / whole.cost - 1:+.0%}" if whole.cost and own is not whole else "",
-    "Folds": lambda own, _: f"{own.folds:,}" if own.folds else "",
     "Facts lost": lambda own, whole: f"{own.lost_share:.1%}" if own.facts and own is not whole else "",
     # Rounded down, so that 100% means every one.
     "Anchors kept": lambda own, _: f"{100 * own.anchors_kept // own.anchors}%" if own.anchors else "",
     "Answered": lambda own, _: f"{own.answered}/{own.questions}" if own.questions else "",
+    "Peak": lambda own, _: _short(own.peak),
+    "Tokens": lambda own, _: _short(own.tokens),
+    "Folds": lambda own, _: f"{own.folds:,}" if own.folds else "",
     "Over budget": lambda own, _: f"{own.over_budget:,}" if own.over_budget else "",
     "Invalid": lambda own, _: f"{own.invalid:,}" if own.invalid else "",
 }

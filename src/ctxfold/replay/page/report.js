@@ -26,7 +26,7 @@ function showSummary() {
     compared("Largest call", own.peak, whole.peak, compact),
     own.facts
       ? tile("Facts still in view", `${+((100 * shown) / own.facts).toFixed(1)}%`, `${number(shown)} of ${number(own.facts)} that the agent used`)
-      : tile("Facts still in view", "–", "none was at risk"),
+      : tile("Facts still in view", "–", own.folds ? "the replies reuse none" : "nothing was folded"),
   );
   document.querySelector("footer").append(...[...data.notes, ...data.warnings].map((text) => html("p", {}, text)));
 }
