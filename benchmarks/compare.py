@@ -19,10 +19,11 @@ from ctxfold.replay.recording import Recording
 
 LONG, STEPS = 2_000, 10
 AMPLE, LARGE = 1_000_000, 100_000
+GREETING = [{"role": "user", "content": "Hello."}]
 FIRST_USE = {
     "`import ctxfold`": "import ctxfold",
     "`from ctxfold import Context`": "from ctxfold import Context",
-    "The same, and a first `fit`": "from ctxfold import Context; Context('gpt-4o', 99).fit([dict(role='user', content='?')])",
+    "The same, and a first `fit`": f"from ctxfold import Context; Context({MODEL!r}, 99).fit({GREETING})",
     "`from langchain_core.messages import trim_messages`": "from langchain_core.messages import trim_messages",
     "`from pydantic_ai_harness import TieredCompaction`": "from pydantic_ai_harness import TieredCompaction",
 }

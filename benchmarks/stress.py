@@ -74,6 +74,11 @@ def memory(field):
     return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0]) * 1024
 
 
+def used():
+    """Processor time. Under a cap on it, `time.process_time` counts only whole ticks."""
+    return sum(resource.getrusage(resource.RUSAGE_SELF)[:2])
+
+
 def warm_memory():
     """The memory in use once all is loaded. The peak starts again from it."""
     Context("gpt-4o", 2_000, store=":memory:").fit(list(tool_loop(40, seed=99)))
@@ -110,14 +115,14 @@ def capped(store, name):
     context, before = Context("gpt-4o", BUDGET, store=store), warm_memory()
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
     resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS, MOST_SECONDS))
-    started = time.process_time()
+    started = used()
     try:
         view = context.fit(messages)
     except CtxfoldError as error:
-        return f"Refused: {error}"[:90], time.process_time() - started, "", f"{(memory('VmHWM') - before) // MB} MB"
-    fitted = time.process_time()
+        return f"Refused: {error}"[:90], used() - started, "", f"{(memory('VmHWM') - before) // MB} MB"
+    fitted = used()
     context.fit([*messages, call("next"), result("next", "OK")])
-    times, grown = (fitted - started, time.process_time() - fitted), memory("VmHWM") - before
+    times, grown = (fitted - started, used() - fitted), memory("VmHWM") - before
     assert count_tokens(view) <= BUDGET and context.recall(2) == messages[2]["content"]
     return "Fits, and recalls exactly", *times, f"{grown // MB} MB"
 

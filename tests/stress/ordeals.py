@@ -6,6 +6,7 @@ import random
 import re
 import time
 from collections import Counter
+from itertools import chain
 
 from ctxfold import Context
 from tests.support.dialects import DIALECTS, text_in
@@ -89,7 +90,7 @@ def crowd(store, folder, steps, processes=8):
         worker.join()
     assert [worker.exitcode for worker in workers] == [0] * processes
     returned, checked = {}, Counter()
-    for conversation, path in zip(sum(parts, []), sum(paths, []), strict=True):
+    for conversation, path in zip(chain(*parts), chain(*paths), strict=True):
         views = _views_in(path)
         assert returned.setdefault(conversation, views) == views, "two processes returned different views"
     for conversation, views in returned.items():

@@ -44,6 +44,14 @@ def test_openai_text_equals_another_implementation(model, oracle):
     assert counter_for(model).texts(texts) == [oracle().count(text) for text in texts]
 
 
+@pytest.mark.parametrize(("model", "oracle"), [("gpt-4o", openai.o200k_base), ("gpt-4", openai.cl100k_base)])
+def test_a_huge_text_is_counted_in_slices_and_still_exactly(model, oracle, monkeypatch):
+    monkeypatch.setattr("ctxfold.tokens.text._SLICE", 4_000)
+    text = "".join(random.Random(model).choices(PIECES, k=100_000))
+    assert count_tokens(text, model) == oracle().count(text)
+    assert count_tokens("的" * 9_000, model) == 9_000
+
+
 @pytest.mark.parametrize("name", ["o200k_base", "cl100k_base"])
 def test_every_special_token_has_the_opening_that_the_quick_path_looks_for(name):
     assert all(token.startswith("<|") for token in splintr.Tokenizer.from_pretrained(name).special_tokens())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Iterator, Mapping, Sized
 from typing import Any, NamedTuple, Protocol
 
 import splintr
@@ -23,6 +23,9 @@ Tokenizer = Callable[[str], Any] | Encoder
 _BYTES_PER_ID = 4
 # Short pieces that end where no token of Gemma's goes on; a hard cut, which may add a token, only where there is none.
 _PIECES = re.compile(r".{1,300}(?:\Z|(?<=\w)(?= )|(?<=\n)(?!\n)|(?<=。)(?=\w))|.{1,4000}", re.DOTALL)
+# The library needs up to 200 bytes for each character of one unbroken run, so a huge text is counted in slices.
+_SLICE = 1 << 20
+_SEAM = re.compile(r"[A-Za-z](?= )|\n(?=[^\W\d_])")  # no token of OpenAI's goes on after this
 _OPENAI = ("o200k_base", "cl100k_base")
 
 
@@ -41,6 +44,8 @@ def vocabulary(name: str) -> Count:
             return max(count(_well_formed(text)), count(text.encode(errors="replace").decode()))
 
     def count_quickly(text: str) -> int:
+        if len(text) > _SLICE:
+            return sum(map(count_quickly, _slices(text)))
         # The flat form builds no Python ints, but it matches special tokens. All of OpenAI's open with "<|".
         try:
             return count(text) if "<|" in text else len(flat(text)) // _BYTES_PER_ID
@@ -52,6 +57,16 @@ def vocabulary(name: str) -> Count:
         return sum(map(count, _PIECES.findall(text))) if len(text) > 300 else count(text)
 
     return count_quickly if name in _OPENAI else count_in_pieces if name == "gemma3" else count
+
+
+def _slices(text: str) -> Iterator[str]:
+    """Each ends at a seam, or with a hard cut where half a million characters have none."""
+    start = 0
+    while start < len(text):
+        seam = _SEAM.search(text, start + _SLICE // 2, start + _SLICE)
+        end = seam.end() if seam else start + _SLICE
+        yield text[start:end]
+        start = end
 
 
 class Estimate(NamedTuple):
