@@ -10,7 +10,7 @@ import base64
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from ctxfold.formats.blocks import media_of
@@ -93,7 +93,7 @@ class Mirror(ABC, Generic[M]):
 
     def reflect(self, messages: Sequence[M]) -> Reflection[M]:
         gists = list(map(self.gist, messages))
-        seen, items = (known[: len(gists)] for known in self._last)
+        seen, items = (known[: len(gists)] for known in self._last)  # copies, as two threads may be here at once
         changed = [] if gists[: len(seen)] == seen else [n for n, old in enumerate(seen) if old != gists[n]]
         for number in [*changed, *range(len(seen), len(gists))]:
             groups = _groups(self.pieces(messages[number]))
@@ -110,7 +110,7 @@ class Reflection(NamedTuple, Generic[M]):
 
     def body(self, model: str, system: str, tools: list[Json], max_output: int | None) -> Json:
         opening = [{"role": "system", "content": system}] if system else []
-        listed = opening + [item for items in self.items for item in items]
+        listed = [*opening, *chain.from_iterable(self.items)]
         return {"model": model, "messages": listed, "tools": tools, "max_tokens": max_output}
 
     def restore(self, view: list[Json]) -> list[M]:

@@ -64,7 +64,7 @@ class CtxfoldCapability(AbstractCapability[Any]):
             if output := parameters.output_object:
                 tools.append((output.name or "output", output.description, output.json_schema))
             system = "\n\n".join(part.content for part in parameters.instruction_parts or ())
-            limit = {**(model.settings or {}), **(request_context.model_settings or {})}.get("max_tokens")
+            limit: Any = {**(model.settings or {}), **(request_context.model_settings or {})}.get("max_tokens")
             await state.run.aprepare(reflection.body(model.model_name, system, functions(tools), limit))
         state.refitted_for = None
         return replace(request_context, messages=reflection.restore(state.run.fit.messages))
@@ -95,7 +95,7 @@ class _Messages(Mirror[ai.ModelMessage]):
             return [_said(part) for part in message.parts] or [Piece("assistant", "silent")]
         return [piece for part in message.parts for piece in _asked(part)] or [Piece("system", "silent")]
 
-    def build(self, pieces: list[Piece], original: ai.ModelMessage | None) -> ai.ModelMessage:
+    def build(self, pieces: list[Piece], original: Any) -> ai.ModelMessage:
         if pieces[0].role != "assistant":
             parts = [_request_part(list(group)) for _, group in groupby(pieces, _part_id)]
             return replace(original, parts=parts) if original else ai.ModelRequest(parts)

@@ -111,7 +111,7 @@ def _alternating(messages: list[Json]) -> list[Json]:
 
 class _Messages(Mirror[Json]):
     def gist(self, message: Json) -> Any:
-        return [message["role"], message["content"]]
+        return message
 
     def pieces(self, message: Json) -> list[Piece]:
         return [_piece(message["role"], block) for block in message["content"] or [{"text": ""}]]

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import os
-from collections.abc import Callable, Sequence
-from typing import Any
+import threading
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any, cast
 
 import anyio
 from anyio.abc import TaskGroup
@@ -15,6 +19,7 @@ from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, jsonrpc_message_adapter
 from pydantic import ValidationError
 
+from ctxfold.errors import CtxfoldError
 from ctxfold.integrations.mcp.results import Results
 from ctxfold.messages import Json
 
@@ -22,20 +27,45 @@ Warn = Callable[[str], None]
 
 
 async def serve(command: Sequence[str], results: Results, warn: Warn) -> None:
-    """Serve on standard input and output until the client leaves. If the server ends first, so does this process."""
+    """Serve on standard input and output until the client leaves. It is an error if the server ends first."""
     server = StdioServerParameters(
         command=command[0], args=list(command[1:]), env=dict(os.environ), encoding_error_handler="replace"
     )
+    stdin = _Input()
     async with (
         stdio_client(server) as (from_server, to_server),
-        stdio_server() as (from_client, to_client),
+        stdio_server(cast("Any", stdin)) as (from_client, to_client),
         to_client,
         anyio.create_task_group() as tasks,
     ):
         proxy = _Proxy(results, to_client, to_server, tasks, warn)
-        tasks.start_soon(proxy.pass_answers, from_server)
+        tasks.start_soon(proxy.pass_answers, from_server, stdin.stop)
         await proxy.pass_requests(from_client)
         tasks.cancel_scope.cancel()
+    if stdin.is_stopped:
+        raise CtxfoldError("The MCP server has ended.")
+
+
+class _Input:
+    """The lines of standard input. The SDK's own reader cannot be stopped while the client is silent."""
+
+    def __init__(self) -> None:
+        self.is_stopped = False
+        self._lines: asyncio.Queue[str] = asyncio.Queue()
+        threading.Thread(target=self._read, args=(asyncio.get_running_loop(),), daemon=True).start()
+
+    def stop(self) -> None:
+        self.is_stopped = True
+        self._lines.put_nowait("")
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        while line := await self._lines.get():
+            yield line
+
+    def _read(self, loop: asyncio.AbstractEventLoop) -> None:
+        with open(0, encoding="utf-8", errors="replace", closefd=False) as file, suppress(RuntimeError):  # loop closed
+            for line in chain(file, [""]):
+                loop.call_soon_threadsafe(self._lines.put_nowait, line)
 
 
 class _Proxy:
@@ -53,16 +83,17 @@ class _Proxy:
             match message := self._read(item, "client"):
                 case None:
                     continue
-                case JSONRPCRequest(method="tools/call", params={"name": self._results.tool_name} as params):
+                case JSONRPCRequest(method="tools/call", params={"name": self._results.tool_name, **params}):
                     self._tasks.start_soon(self._answer, message.id, self._results.recall, params.get("arguments"))
                     continue
                 case JSONRPCRequest(method="tools/call" | "tools/list"):
                     self._waiting[message.id] = message
                 case JSONRPCNotification(method="notifications/cancelled", params={"requestId": str() | int() as id}):
                     self._waiting.pop(id, None)
-            await self._to_server.send(SessionMessage(message))
+            with suppress(anyio.BrokenResourceError):  # the server has ended, which `pass_answers` finds too
+                await self._to_server.send(SessionMessage(message))
 
-    async def pass_answers(self, from_server: Any) -> None:
+    async def pass_answers(self, from_server: Any, on_end: Callable[[], None]) -> None:
         async for item in from_server:
             if not (message := self._read(item, "server")):
                 continue
@@ -74,9 +105,7 @@ class _Proxy:
                     continue
                 self._offer_recall(request.params or {}, message.result)
             await self._to_client.send(SessionMessage(message))
-        self._warn("The MCP server has ended.")
-        await anyio.sleep(0.1)  # for the last message to be written
-        os._exit(1)  # a thread is blocked on standard input, and cannot be cancelled
+        on_end()
 
     def _offer_recall(self, params: Json, result: Json) -> None:
         if not isinstance(tools := result.get("tools"), list):
