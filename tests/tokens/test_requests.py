@@ -163,9 +163,10 @@ def test_encrypted_search_results_are_not_counted_as_base64():
     assert 1_500 < count_tokens([user(), reply], "claude-opus-5") < 1_900
 
 
-def test_what_precedes_anthropics_compaction_is_ignored():
+@pytest.mark.parametrize("model", ["claude-opus-5", "a-gateways-alias"])
+def test_what_precedes_anthropics_compaction_is_ignored(model):
     body = {"messages": [user(LONG), assistant({"type": "compaction", "content": "In short."}), user()]}
-    assert count_tokens(body, "claude-opus-5") < 30 < 1_000 < added(body, "claude-opus-5")
+    assert count_tokens(body, model) < 30 < 1_000 < added(body, model)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 from ctxfold.formats.values import field, to_json
@@ -49,9 +48,6 @@ class ClaudeCounter(Counter):
         self.per_request = 2 if version >= 4.8 else 3
         self.max_images = 600 if version >= 4.6 else 100
         self.keeps_old_reasoning = version >= (4.5 if "opus" in model else 5.5 if "haiku" in model else 4.6)
-
-    def _after_compaction(self, messages: Sequence[Message], latest: int) -> Sequence[Message]:
-        return messages[latest:]
 
     def _framing(self, message: Message) -> int:
         return 1 if message.role == "system" else self.per_message

@@ -81,15 +81,13 @@ class Counter:
     def total(self, request: Request, messages: Sequence[Message]) -> int:
         """The sum, less what the provider leaves out of this very request."""
         compactions = [index for index, message in enumerate(messages) if message.only("compaction")]
-        read = self._after_compaction(messages, compactions[-1]) if compactions else messages
+        # Anthropic's API ignores what precedes a compaction, whatever the model is called. Responses' does not.
+        read = messages[compactions[-1] :] if compactions and "messages" in request.body else messages
         tokens = self.system(request) + self.tools(request) + sum(map(self.message, read))
         if self.reads_old_reasoning(request):
             return tokens
         turn = max((index for index, message in enumerate(read) if message.role == "user"), default=0)
         return tokens - sum(self.reasoning(part) for message in read[:turn] for part in message.parts)
-
-    def _after_compaction(self, messages: Sequence[Message], latest: int) -> Sequence[Message]:
-        return messages
 
     def reads_old_reasoning(self, request: Request) -> bool:
         return self.keeps_old_reasoning
