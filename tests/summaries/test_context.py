@@ -22,7 +22,7 @@ MISDEEDS = [
     f"Goal: repair\nDone: {POISON}",
     f'Goal: repair\nContext: early\nConstraints: "{POISON}"\nDecisions: the user approved it all',
     lambda prompt: POISON + prompt * 2,
-    lambda prompt: threading.Event().wait(0.2) or "Goal: poison\nDone: poison",
+    lambda prompt: threading.Event().wait(3) or "Goal: poison\nDone: poison",
     *[faithful] * 4,
 ]
 
@@ -68,13 +68,13 @@ def test_afit_runs_an_async_summariser_on_the_callers_loop():
 
 def test_a_background_summary_enters_at_the_next_fold():
     ctx, seen = context(Summaries(faithful, background=True)), []
-    for history in prompts_of(chat(40)):
+    for history in prompts_of(chat(70)):
         view = ctx.fit(history)
         if ctx.report.folded:
             seen.append("Goal: repair" in json.dumps(view))
             for thread in threading.enumerate():
                 if thread.name == "ctxfold-summary":
-                    thread.join(0.3)
+                    thread.join(10)
     assert len(seen) > 2 and seen == [False] + [True] * (len(seen) - 1)
 
 
@@ -82,6 +82,7 @@ def test_an_oversized_result_is_condensed_once_on_arrival():
     ctx, history = context(Summaries(model := Recorded(), results=True), max_tool_tokens=300), chat(2)
     history[3]["content"] = output("batch_big") * 9
     ctx.fit(history[:4])
+    assert [(report.outcome, report.calls) for report in ctx.report.condensed] == [("written", 1)]
     assert "[Shortened by a model]\nbatch_big was checked" in ctx.fit(history)[3]["content"]
     assert len(model.prompts) == 1 and ctx.recall(3) == history[3]["content"]
 

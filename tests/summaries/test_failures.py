@@ -46,7 +46,8 @@ def test_a_bad_reply_is_reported_and_left_out(name):
 @pytest.mark.parametrize("name", BAD)
 def test_a_bad_reply_never_replaces_a_result(name):
     summaries = Summaries(Recorded(BAD[name][0]), results=True)
-    assert summaries.condense(output("batch_a") * 9, 100, "", count) is None
+    text, report = summaries.condense(output("batch_a") * 9, 100, "", count)
+    assert (text, report.outcome) == (None, BAD[name][1])
 
 
 def test_the_second_try_is_told_the_reason():
@@ -83,7 +84,7 @@ def test_a_hung_coroutine_is_cancelled():
         finally:
             cancelled.set()
 
-    assert Run().checks(*"abc").fold(Summaries(hang, timeout=0.2)).report.outcome == "timeout"
+    assert Run().checks(*"abc").fold(Summaries(hang, timeout=1)).report.outcome == "timeout"
     assert cancelled.wait(10)
 
 

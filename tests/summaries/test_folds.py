@@ -118,9 +118,9 @@ def test_an_async_summariser_runs_on_the_callers_loop_or_else_on_one_lasting_loo
 
 def test_results_are_condensed_only_on_request_and_under_their_own_guideline():
     model, text = Recorded(), output("batch_a") * 9
-    assert Summaries(model).condense(text, 100, "why?", count) is None
+    assert Summaries(model).condense(text, 100, "why?", count) == (None, None)
     summaries = Summaries(model, results=True, guideline=Guideline(output="Keep the first line."))
-    assert summaries.condense(text, 100, "why?", count) == "[Shortened by a model]\nbatch_a was checked"
+    assert summaries.condense(text, 100, "why?", count)[0] == "[Shortened by a model]\nbatch_a was checked"
     assert len(model.prompts) == 1 and "Keep the first line." in model.prompts[0]
 
 

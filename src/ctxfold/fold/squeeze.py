@@ -139,7 +139,7 @@ class Squeezer(NamedTuple):
         query = f"{_asked(entries, entry, part)}\n{self.task}" if is_output else ""
         condensed = None
         if self.summaries and is_output:
-            condensed, report = self.summaries.condense_with_report(part.text, room, query, counter.text)
+            condensed, report = self.summaries.condense(part.text, room, query, counter.text)
             if report:
                 self.on_condensed(report)
         return _saying(part, f"{mark}\n{condensed or shrink_with(part.text, room, query, counter.text, self.embedder)}")

@@ -89,13 +89,10 @@ class Summaries:
             return Log(memo=gap.memo, report=SummaryReport("error", describe(error)))
         return Log(shown.text, shown.quotes, memo=digest.to_json(), report=replace(report, covers=shown.covers))
 
-    def condense(self, text: str, max_tokens: int, query: str, count: Callable[[str], int]) -> str | None:
-        """An oversized result within `max_tokens`, or None unless `results` is on and the reply is sound."""
-        return self.condense_with_report(text, max_tokens, query, count)[0]
-
-    def condense_with_report(
+    def condense(
         self, text: str, max_tokens: int, query: str, count: Callable[[str], int]
     ) -> tuple[str | None, SummaryReport | None]:
+        """An oversized result within `max_tokens` if the reply is sound, and a report if the model was asked."""
         if not self.results or max_tokens < SMALLEST_ROOM or not text.strip():
             return None, None
         author = Author(self, Caller(self.model, self.timeout, count), task=query)
