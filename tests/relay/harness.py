@@ -21,7 +21,9 @@ from tests.support.llama import free_port, running
 RECALL = "ctxfold_recall"
 WORDS = "parser token buffer socket index cursor schema handler record branch window filter".split()  # noqa: SIM905
 
-http = httpx2.Client(timeout=60, trust_env=False, limits=httpx2.Limits(max_keepalive_connections=0))
+http = httpx2.Client(
+    timeout=60, trust_env=False, limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0)
+)
 
 
 @contextmanager

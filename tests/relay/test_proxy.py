@@ -6,6 +6,7 @@ import socket
 import sqlite3
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import httpx2
@@ -99,6 +100,25 @@ def test_hanging_up_before_the_status_cancels_the_call(fake, url):
         eventually(lambda: posts(fake))
     eventually(lambda: 'status="499"} 1' in http.get(f"{url}/metrics").text)
     has_left.set()
+
+
+def test_two_hundred_streams_are_open_at_once_while_a_fold_waits(fake):
+    all_open, folding, may_fold = threading.Barrier(200), threading.Event(), threading.Event()
+    fake.pace = lambda asked, frame: b"Done" in frame and all_open.wait(100)
+
+    def summarizer(prompt):
+        folding.set()
+        may_fold.wait(100)
+        return ""
+
+    with proxy(fake.url, budget=4_000, summarizer=summarizer) as url, ThreadPoolExecutor(201) as pool:
+        slow = pool.submit(chat, url, long_chat(60))
+        assert folding.wait(30)
+        streams = list(pool.map(lambda n: chat(url, {**HELLO, "user": str(n), "stream": True}).text, range(200)))
+        assert not slow.done()
+        may_fold.set()
+        assert slow.result().headers["x-ctxfold-folds"] == "1"
+    assert all(text.endswith("[DONE]\n\n") for text in streams)
 
 
 def test_an_upstream_that_breaks_off_breaks_the_stream(fake, url):

@@ -73,6 +73,15 @@ def test_recall_is_not_offered_where_it_cannot_work(fields):
     assert RECALL.encode() not in posts(fake)[0].raw
 
 
+def test_recall_joins_tools_that_are_declared_in_the_input():
+    tools = {"type": "additional_tools", "role": "developer", "tools": [{"type": "function", "name": "read"}]}
+    with FakeProvider(in_turn(Reply(calls=(ASK,)))) as fake:
+        client = wrap(AGENTS["responses"].connect(fake.url), budget=2_000)
+        reply = client.responses.create(model="gpt-5", input=[tools, {"role": "user", "content": "Go."}])
+    assert reply.output_text == "Done."
+    assert [(asked.tools, "tools" in asked.body) for asked in posts(fake)] == [(["read", RECALL], False)] * 2
+
+
 def test_a_client_with_its_own_recall_tool_answers_it_itself():
     body = long_chat(2, tools=[{"type": "function", "function": {"name": RECALL}}])
     with FakeProvider(in_turn(Reply(calls=(ASK,)))) as fake, proxy(fake.url, budget=2_000) as url:

@@ -95,7 +95,7 @@ class Exchange:
 
     async def _failed(self, response: httpx2.Response) -> Output:
         error = await read(self._line, response)
-        if not await self._folding.cure(error):
+        if not self._retries(await self._folding.cure(error)):
             for piece in self._ending(response.status_code, response.headers, error):
                 yield piece
 
@@ -108,7 +108,9 @@ class Exchange:
     async def _whole(self, response: httpx2.Response) -> Output:
         content, hidden = await read(self._line, response), self._folding.hidden
         if reply := object_in(content):
-            if await self._folding.observe(reply) or await self._goes_on(reply, self._folding.may_continue):
+            if self._retries(await self._folding.observe(reply)):
+                return
+            if await self._goes_on(reply, self._folding.may_continue):
                 return
             if hidden and (self._replies or hidden.encode() in content):
                 with suppress(*MISSHAPEN):
@@ -125,7 +127,7 @@ class Exchange:
                 yield piece
         for piece in self._more(response, stream.flush()):
             yield piece
-        if stream.refusal and await folding.cure(to_wire(stream.refusal)):
+        if stream.refusal and self._retries(await folding.cure(to_wire(stream.refusal))):
             return
         if reply := stream.reply:
             await folding.observe(reply)  # too late for this round to gain from a smaller view, but the next will
@@ -149,6 +151,10 @@ class Exchange:
         if not only_recalls and (self._replies or self._folding.hidden in names):
             await self._folding.conclude(reply)
         return False
+
+    def _retries(self, is_cured: bool) -> bool:
+        self._tally.retries += is_cured
+        return is_cured
 
     def _calls_in(self, reply: Json) -> set[str]:
         try:

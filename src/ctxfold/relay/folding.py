@@ -29,8 +29,6 @@ from ctxfold.tokens.usage import Usage, read_usage
 MOST_RETRIES = 3
 
 _STRANDED_REASONING = re.compile(rb"without its required (following|'reasoning') item")
-_SMALLEST_WINDOW = 2_048  # that Ollama loads
-_TRUNCATED_SHARE = 0.75  # a report this far below our count is not one of another tokenizer
 _FOREIGN = "ctxfold does not fold Ollama's own /api/chat. Point the client at /v1/chat/completions."
 
 
@@ -90,7 +88,6 @@ class Folding:
         if is_about_thinking:
             self.content = self._without_reasoning() if self.content == failed else self.content
             self._tally.notices["thinking-dropped"] = "The provider refused earlier thinking."
-        self._tally.retries += self.content != failed
         return self.content != failed
 
     async def observe(self, reply: Json) -> bool:
@@ -99,14 +96,13 @@ class Folding:
             usage = read_usage(reply)
         except (CtxfoldError, *MISSHAPEN):
             return False
-        expected = self._turn.fit.report.tokens if self._turn else 0
-        is_cut = self._server.truncates and expected > _SMALLEST_WINDOW and usage.input < _TRUNCATED_SHARE * expected
+        expected = self._tally.tokens
+        overflow = self._server.truncation(expected, usage.input)
         with suppress(TimeoutError):
-            await self._line.work(partial(self._learn, usage, is_cut), self._relay.seconds_for(0))
-        if not is_cut:
-            return False
-        self._tally.notices["truncated"] = f"The server read {usage.input} of about {expected} tokens."
-        return await self.cure(Overflow(max(usage.input, _SMALLEST_WINDOW), expected, at_least=True))
+            await self._line.work(partial(self._learn, usage, bool(overflow)), self._relay.seconds_for(0))
+        if overflow:
+            self._tally.notices["truncated"] = f"The server read {usage.input} of about {expected} tokens."
+        return overflow is not None and await self.cure(overflow)
 
     async def carry_on(self, reply: Json) -> None:
         if turn := self._turn:

@@ -11,10 +11,12 @@ from ctxfold.messages import Json
 from ctxfold.relay.line import Line, read
 from ctxfold.relay.sse import object_in
 from ctxfold.tokens.models import limits
+from ctxfold.tokens.overflow import Overflow
 
 _FRESH = 60.0  # seconds for which an answer stands; a server can be restarted with another window
 _FRESH_IF_SILENT = 900.0
 _MOST_REMEMBERED = 256
+_SMALLEST_WINDOW = 2_048  # that Ollama loads
 _ASK_SECONDS, _LOAD_SECONDS = 3.0, 300.0
 
 
@@ -22,6 +24,14 @@ class Server(NamedTuple):
     window: int | None = None
     truncates: bool = False  # it drops old messages and says nothing, as Ollama does
     reserves_output: bool = False  # it refuses a request whose input and maximum output exceed the window
+
+    def truncation(self, expected: int, reported: int) -> Overflow | None:
+        """The overflow that the server kept quiet about, if it read far less than we sent."""
+        # A view that should have fitted needs stronger evidence: templates leave out old reasoning, for one.
+        share = 0.5 if expected <= (self.window or 0) else 0.75
+        if self.truncates and expected > _SMALLEST_WINDOW and reported < share * expected:
+            return Overflow(max(reported, _SMALLEST_WINDOW), expected, at_least=True)
+        return None
 
 
 class Servers:

@@ -15,7 +15,7 @@ MOST_RECALL_ROUNDS = 4
 
 
 def offers_recall(route: Route, request: Request) -> bool:
-    names = route.api.format.tool_names(request)
+    names = route.api.tool_names(request)
     is_possible = route.purpose != "blind" and not request.on_server and route.api.can_recall(request.body)
     return is_possible and bool(names) and RECALL.name not in names
 
@@ -30,8 +30,7 @@ class Turn:
         self.recalls = 0
         if recall:
             self._hidden = HiddenRounds(context.archive, context.scope, api, request.messages)
-            self._history = self._hidden.restored()
-            self._body = api.offering(request.body, RECALL) | {api.format.list_field: self._history}
+            self._body = api.offering(request.body | {api.format.list_field: self._hidden.restored()}, RECALL)
         self.fit = context.prepare(self._body, stretch=stretch)
 
     @property
@@ -47,7 +46,8 @@ class Turn:
     def carry_on(self, reply: Json) -> Self:
         """Answer a round that has only recalls, and fit the history for the next."""
         self._add(reply, is_hidden=True)
-        body = self._body | {self._api.format.list_field: [*self._history, *self._truth.messages]}
+        field = self._api.format.list_field
+        body = self._body | {field: [*self._body[field], *self._truth.messages]}
         # The tools stay as they are, for the cache's sake and the signatures'.
         body = body if self.may_continue else self._api.forbidding_calls(body)
         self.fit = self._context.prepare(body, stretch=self._stretch)

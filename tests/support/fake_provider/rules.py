@@ -41,7 +41,9 @@ def _check(api, body, template, binding, successors):
 
 def tool_names(body):
     names = []
-    for tool in body.get("tools") or []:
+    items = body["input"] if isinstance(body.get("input"), list) else []
+    added = [tool for item in items if item.get("type") == "additional_tools" for tool in item["tools"]]
+    for tool in [*(body.get("tools") or []), *added]:
         declared = tool.get("functionDeclarations") or tool.get("function_declarations") or [tool.get("function", tool)]
         names += [function["name"] for function in declared if "name" in function]
     return names
@@ -149,6 +151,8 @@ def _anthropic(messages):
     turns = []  # adjacent messages of one role are one turn
     for i, message in enumerate(messages):
         role, blocks = message.get("role"), blocks_of(message.get("content"))
+        if role == "system" and not blocks and message.get("output_config"):
+            continue  # it only changes the effort, as Claude Code does after compacting
         yield from (f"messages.{i}: {problem}" for problem in _anthropic_message(role, blocks))
         if turns and turns[-1][1] == role:
             turns[-1][2].extend(blocks)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from ctxfold.formats import Format
-from ctxfold.messages import Json, Tool
+from ctxfold.messages import Json, Request, Tool
 
 PARAGRAPH = "\n\n"  # between the texts of two rounds, where an API has only one text
 
@@ -68,6 +68,9 @@ class Api(ABC):
     def can_recall(self, body: Json) -> bool:
         """Whether this request has one reply, which the relay will see."""
         return True
+
+    def tool_names(self, request: Request) -> set[str]:
+        return self.format.tool_names(request)
 
     def offering(self, body: Json, tool: Tool) -> Json:
         return {**body, "tools": [*body["tools"], self.format.tool(tool)]}

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ctxfold import formats
-from ctxfold.formats.values import without
-from ctxfold.messages import Json
+from ctxfold.formats.base import tools_of
+from ctxfold.formats.values import field, without
+from ctxfold.messages import Json, Request, Tool
 from ctxfold.relay.apis.base import Api, Splice
 
 _PRELUDE = ("response.created", "response.queued", "response.in_progress")
@@ -104,6 +105,17 @@ class Responses(Api):
 
     def can_recall(self, body: Json) -> bool:
         return not body.get("background")
+
+    def tool_names(self, request: Request) -> set[str]:
+        # For newer models, Codex declares its tools in the first item.
+        added = [item for item in request.messages[:1] if field(item, "type") == "additional_tools"]
+        return super().tool_names(request._replace(tools=[*request.tools, *(tools_of(added[0]) if added else ())]))
+
+    def offering(self, body: Json, tool: Tool) -> Json:
+        if body.get("tools"):
+            return super().offering(body, tool)
+        first, *rest = body["input"]
+        return {**body, "input": [super().offering(first, tool), *rest]}
 
     def error_event(self, error: Json) -> Json:
         detail = error["error"] if isinstance(error.get("error"), dict) else error
