@@ -5,18 +5,21 @@ from __future__ import annotations
 import copy
 import dataclasses
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextvars import ContextVar
-from typing import Any, Literal, Self
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, Self, TypeVar
+from weakref import WeakValueDictionary
 
 from ctxfold import formats
 from ctxfold.archive import Archive, Scope, open_archive
+from ctxfold.engine import fitting
 from ctxfold.engine.branch import Branches
 from ctxfold.engine.fit import Conversation, Fit, tool_definitions
-from ctxfold.engine.fitter import Fitter
+from ctxfold.engine.follow import Given
 from ctxfold.engine.journal import Journal, Journals, applied
+from ctxfold.engine.last import LastFits
 from ctxfold.engine.ledger import Ledger
+from ctxfold.engine.setup import Setup
 from ctxfold.errors import CtxfoldError, FormatError
 from ctxfold.fold.report import Report
 from ctxfold.messages import Json
@@ -32,8 +35,7 @@ from ctxfold.strategies import StrategySpec
 from ctxfold.summaries import Summaries, Summarizer, caller_loop
 from ctxfold.tokens import Tokenizer
 
-# Each thread's or task's last fit on each Context. Tasks inherit the mapping, so it is copied and never changed.
-_last_fits: ContextVar[WeakKeyDictionary[Context, Fit]] = ContextVar("ctxfold_last_fits")
+_T = TypeVar("_T")
 
 
 class Context:
@@ -69,12 +71,9 @@ class Context:
         scope = _scope(owner, conversation)
         self.archive: Archive = open_archive(store)
         self._journals: WeakValueDictionary[object, Journal] = WeakValueDictionary()
-        self._is_handle = bool(scope.conversation)
-        self._latest: Fit | None = None
-        journal = self._journal(scope) if scope.conversation else Journal()
-        self._fitter = Fitter(
-            settings, scope, Journals([journal]), Ledger(self.archive, ModuleLibrary.of(modules)), Branches()
-        )
+        self._last = LastFits(is_shared=bool(scope.conversation))
+        journals = Journals([self._journal(scope) if scope.conversation else Journal()])
+        self._setup = Setup(settings, scope, journals, Ledger(self.archive, ModuleLibrary.of(modules)), Branches())
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
@@ -83,13 +82,16 @@ class Context:
 
     def open(self, owner: str | None = None, conversation: str | None = None, **overrides: Any) -> Self:
         """A handle on one conversation, with this context's store, settings and pins. It is cheap to make."""
-        fitter = self._fitter
-        scope = _scope(fitter.scope.owner if owner is None else owner, conversation)
-        inherited = [journal for journal in fitter.journals if journal.scope is None]
+        if unknown := overrides.keys() - {field.name for field in dataclasses.fields(Settings)}:
+            raise CtxfoldError(f"A handle cannot have its own `{min(unknown)}`.")
+        scope = self.scope
+        if owner is not None or conversation is not None:
+            scope = _scope(scope.owner if owner is None else owner, conversation)
+        inherited = [journal for journal in self._setup.journals if journal.scope is None]
         handle = copy.copy(self)
-        handle._is_handle, handle._latest = True, None
-        handle._fitter = fitter._replace(
-            settings=dataclasses.replace(fitter.settings, **overrides) if overrides else fitter.settings,
+        handle._last = LastFits(is_shared=True)
+        handle._setup = self._setup._replace(
+            settings=dataclasses.replace(self.settings, **overrides) if overrides else self.settings,
             scope=scope,
             journals=Journals([*inherited, self._journal(scope)]),
         )
@@ -97,72 +99,75 @@ class Context:
 
     @property
     def settings(self) -> Settings:
-        return self._fitter.settings
+        return self._setup.settings
 
     @property
     def scope(self) -> Scope:
-        return self._fitter.scope
+        return self._setup.scope
 
     def fit(self, messages: Sequence[Any], *, tools: Any = None, system: Any = None) -> list[Any]:
         """The messages to send, in the format given. Pass the whole history, or the last view plus what is new."""
-        return self.adopt(self._prepare_list(messages, tools, system)).messages
+        with self._fitting():
+            return self.adopt(self._prepare_list(messages, tools, system)).messages
 
     def fit_request(self, request: Json) -> Json:
         """The body to send, for a whole request of any of the four APIs."""
-        return self.adopt(self.prepare(request)).request
+        with self._fitting():
+            return self.adopt(self.prepare(request)).request
 
     def prepare(self, request: Json, *, stretch: bool = False) -> Fit:
         """`fit_request` for servers: the result holds its own conversation, and nothing depends on the thread.
 
         With `stretch`, a budget that cannot be met gives the smallest view that the model's window allows.
         """
-        return Fit(self._fitter, self._fitter.fit(formats.listed(request), request, lambda _: request, stretch))
+        return Fit(
+            self._setup,
+            fitting.fit(self._setup, Given(list(formats.listed(request)), request, lambda _: request), stretch),
+        )
 
     async def afit(self, messages: Sequence[Any], *, tools: Any = None, system: Any = None) -> list[Any]:
-        fit = await _off_the_loop(lambda: self._prepare_list(messages, tools, system))
-        return self.adopt(fit).messages
+        with self._fitting():
+            return self.adopt(await _off_the_loop(lambda: self._prepare_list(messages, tools, system))).messages
 
     async def afit_request(self, request: Json) -> Json:
-        return self.adopt(await self.aprepare(request)).request
+        with self._fitting():
+            return self.adopt(await self.aprepare(request)).request
 
     async def aprepare(self, request: Json, *, stretch: bool = False) -> Fit:
         return await _off_the_loop(lambda: self.prepare(request, stretch=stretch))
 
     def adopt(self, fit: Fit) -> Fit:
         """Make a prepared fit the calling thread's or task's last one, to which `recall` and the like refer."""
-        if self._is_handle:
-            self._latest = fit
-        if not self.scope.conversation:
-            _last_fits.set(WeakKeyDictionary({**_last_fits.get({}), self: fit}))
+        self._last.set(fit)
         return fit
 
     def fold(self) -> Any:
         """Fold the last fit now, although it fits. Returns what that call returned, folded."""
-        return self.adopt(self._last_or_raise().fold()).result
+        return self.adopt(self._required(self._last_fit()).fold()).result
 
     def refit(self, error: Any) -> Any:
         """The last fit again, after the provider refused it as too long. Raises `error` if that cannot help."""
-        if not (fit := self._last_or_raise().refit(error)):
+        if not (fit := self._required(self._last_fit()).refit(error)):
             raise error if isinstance(error, Exception) else CtxfoldError(f"No other view would help: {error}")
         return self.adopt(fit).result
 
     def observe(self, usage: Any) -> None:
         """Anchor later counts on the usage that the provider reported for the last view."""
-        self._conversation_or_raise().observe(usage)
+        self._required(self._last_fit() or self._conversation()).observe(usage)
 
     @property
     def report(self) -> Report | None:
         """What the last fit did, and where the tokens are."""
-        conversation = self._conversation()
+        conversation = self._last_fit() or self._conversation()
         return conversation.last_report if conversation else None
 
     def recall(self, ref: int | str) -> str:
         """The full text of an original."""
-        return self._conversation_or_raise().recall(ref)
+        return self._required(self._conversation()).recall(ref)
 
     def original(self, ref: int | str) -> Json:
         """An original as it was given, media included."""
-        return self._conversation_or_raise().original(ref)
+        return self._required(self._conversation()).original(ref)
 
     def history(self) -> list[Json]:
         """All the originals."""
@@ -183,8 +188,8 @@ class Context:
         if name := format or self.settings.format:
             api = formats.named(name)
         else:
-            api = last.format if (last := self._last()) else formats.detect({}, [], self.settings.model or "")
-        return tool_definitions(api, kinds, self._fitter.ledger.modules)
+            api = last.format if (last := self._last_fit()) else formats.detect({}, [], self.settings.model or "")
+        return tool_definitions(api, kinds, self._setup.ledger.modules)
 
     def run_tool(self, name: str, arguments: Any) -> str:
         """The result of the model's call to one of `tools`. A wrong call gets advice, not an exception."""
@@ -208,15 +213,17 @@ class Context:
 
     @property
     def modules(self) -> Modules:
-        return Modules(self._notes, self._change, self._fitter.ledger.modules)
+        return Modules(self._notes, self._change, self._setup.ledger.modules)
 
     def forget(self, owner: str | None = None, conversation: str | None = None) -> None:
         """Erase all that is stored for an owner, or for one conversation. By default, this handle's own."""
+        if conversation == "":
+            raise CtxfoldError("Name the conversation to forget, or leave it out to forget all of the owner's.")
         if owner is None:
             owner, conversation = self.scope.owner, conversation or self.scope.conversation or None
         _scope(owner, conversation)
         self.archive.forget(owner, conversation)
-        self._fitter.branches.forget(owner, conversation)
+        self._setup.branches.forget(owner, conversation)
         for journal in list(self._journals.values()):
             if journal.scope and journal.scope.owner == owner and conversation in (None, journal.scope.conversation):
                 journal.clear()
@@ -236,45 +243,55 @@ class Context:
             advice = " For a whole request, use `fit_request`." if isinstance(messages, dict) else ""
             raise FormatError(f"`fit` takes a list of messages, not {type(messages).__name__}.{advice}")
         hints = {"tools": tools, "system": system}
-        step = self._fitter.fit(messages, hints, lambda api: api.body(messages, system, tools), stretch=False)
-        return Fit(self._fitter, step, is_list=True)
+        step = fitting.fit(
+            self._setup, Given(list(messages), hints, lambda api: api.body(messages, system, tools)), stretch=False
+        )
+        return Fit(self._setup, step, is_list=True)
 
     def _journal(self, scope: Scope) -> Journal:
         """Handles on one named conversation share a journal."""
         return self._journals.setdefault(scope if scope.conversation else object(), Journal(scope, self.archive))
 
-    def _last(self) -> Fit | None:
-        mine = _last_fits.get(None)
-        last = (mine and mine.get(self)) or self._latest
-        return last if last and not last.is_forgotten else None
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """After a failed fit, `recall` and the like must not answer from the conversation before it."""
+        try:
+            yield
+        except BaseException:
+            self._last.set(None)
+            raise
 
-    def _last_or_raise(self) -> Fit:
-        if not (last := self._last()):
-            raise CtxfoldError("This thread or task has not fitted anything yet.")
-        return last
+    def _last_fit(self) -> Fit | None:
+        fit = self._last.latest if self.scope.conversation else self._last.get()
+        return fit if fit and not fit.is_forgotten else None
 
     def _conversation(self) -> Conversation | None:
-        if last := self._last():
-            return last
-        branch = self._fitter.resume()
-        return Conversation(self._fitter, branch) if branch else None
+        """A named conversation is looked up each time, since another process may have continued or erased it."""
+        if not self.scope.conversation:
+            return self._last_fit()
+        branch = fitting.resume(self._setup)
+        return Conversation(self._setup, branch) if branch else None
 
-    def _conversation_or_raise(self) -> Conversation:
-        if not (conversation := self._conversation()):
-            if self.scope.conversation:
-                raise CtxfoldError(f"Nothing is stored for the conversation {self.scope.conversation!r}.")
-            raise CtxfoldError("This thread or task has no conversation. Call `fit` first, or `open` one by name.")
+    def _required(self, conversation: _T | None) -> _T:
+        if conversation is None:
+            known = f"Nothing is known of the conversation {self.scope.conversation!r}."
+            cause = known if self.scope.conversation else "This thread or task has no conversation."
+            raise CtxfoldError(f"{cause} Call `fit` first.")
         return conversation
 
     def _notes(self) -> Notes:
-        self._fitter.journals[-1].refresh()
         conversation = self._conversation()
-        return conversation.notes if conversation else applied(Notes(), self._fitter.journals.since(())[0])
+        return conversation.notes if conversation else applied(Notes(), self._setup.journals.since(())[0])
 
     def _change(self, change: Change) -> None:
         notes = self._notes()
         if notes.apply(change) != notes:
-            self._fitter.journals[-1].append(change)
+            if change["op"] == "unanchor":
+                at = self._conversation()
+                change = change | (
+                    {"made_at": [at.length - 1, at.tip.hex()]} if at and at.length else {"spare_quotes": True}
+                )
+            self._setup.journals[-1].append(change)
 
 
 def _scope(owner: object, conversation: object) -> Scope:

@@ -27,6 +27,7 @@ class Entry(NamedTuple):
     size: int = 0  # bytes on the wire
     reasoning: int = 0  # of its tokens; many models stop reading these at the user's next turn
     digest: bytes = b""  # names the message alone
+    is_preamble: bool = False  # one of the system messages that open the history
     tagged: bool = False  # it has one of TAGS
     annotated: bool = False  # edited only to carry an update of the notes, which the next fold merges
 

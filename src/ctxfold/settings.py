@@ -12,6 +12,7 @@ from typing import Any, Literal
 from ctxfold import formats, strategies
 from ctxfold.errors import CtxfoldError
 from ctxfold.messages import Json
+from ctxfold.naming import name_of
 from ctxfold.search import Embedder
 from ctxfold.summaries import Summaries, Summarizer, from_spec
 from ctxfold.tokens import Tokenizer
@@ -57,7 +58,7 @@ class Settings:
         if not (self.is_user is None or callable(self.is_user)):
             raise CtxfoldError("`is_user` must be a function of one message.")
         if self.format is not None:
-            formats.named(self.format)
+            formats.named(str(self.format))
         _ = self.fingerprint  # resolves the strategy and the summariser, which check themselves
         if self.model:
             self.budget_for(self.model)
@@ -77,17 +78,21 @@ class Settings:
 
     @cached_property
     def rounds_to_keep(self) -> int | None:
-        preset = strategies.preset_settings(self.preset)["keep_rounds"] if self.preset else None
+        return self.keep_rounds or (strategies.preset_settings(self.preset)["keep_rounds"] if self.preset else None)
+
+    @property
+    def rounds_after_trigger(self) -> int | None:
+        """The replies that a fold leaves when it was asked for, and not forced by the budget."""
         if self.keep_rounds or not self.trigger_rounds:
-            return self.keep_rounds or preset
-        return max(min(preset or self.trigger_rounds, self.trigger_rounds // 2), 1)
+            return self.rounds_to_keep
+        return max(min(self.rounds_to_keep or self.trigger_rounds, self.trigger_rounds // 2), 1)
 
     @cached_property
     def fingerprint(self) -> str:
         """A stored view is replayed only under the settings that made it."""
-        hooks = [getattr(hook, "__qualname__", type(hook).__name__) for hook in (self.tokenizer, self.is_user)]
+        hooks = name_of(self.tokenizer), name_of(self.is_user)
         rounds = self.rounds_to_keep, self.trigger_rounds
-        caps = sorted(self._caps.items())
+        caps = sorted(map(repr, self._caps.items()))
         return repr((self.budget, self.window, self.chain, self.summaries, rounds, caps, hooks, self.compaction))
 
     def cap_for(self, tool: str) -> int | None:

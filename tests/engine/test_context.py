@@ -34,6 +34,14 @@ class TestInput:
         assert view[-2] is history[-2] and view[0] is history[0]
         assert ctx.history() == tool_loop(30)
 
+    def test_an_edit_inside_an_sdk_object_is_noticed(self):
+        ctx, history = context(), tool_loop(2)
+        history[2] = ChatCompletionMessage.model_validate(history[2])
+        ctx.fit(history)
+        history[2].tool_calls[0].function.arguments = "{}"
+        ctx.fit(history)
+        assert ctx.recall(2) == "bash({})"
+
     def test_changing_a_view_does_not_change_the_next(self):
         ctx, history = context(), tool_loop(30)
         view = ctx.fit(history)
@@ -240,7 +248,7 @@ class TestStore:
     def test_a_conversation_in_use_is_renewed_between_folds(self, monkeypatch):
         ctx = context()
         ctx.fit(tool_loop(30))
-        monkeypatch.setattr("ctxfold.engine.fitter.RENEWAL_SECONDS", 0)
+        monkeypatch.setattr("ctxfold.engine.fitting.RENEWAL_SECONDS", 0)
         ctx.fit([*tool_loop(30), *steps(1, "new", lines=1)])
         assert not ctx.report.folded and [head.length for head in ctx.archive.heads()] == [64]
 

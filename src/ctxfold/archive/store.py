@@ -112,13 +112,15 @@ class Archive:
             raise StoreError(f"The store {self.name} is damaged: a conversation lacks some of its messages.")
         return chain[::-1]
 
-    def heads(self, owner: str | None = None, conversation: str | None = None) -> list[Head]:
+    def heads(self, owner: str | None = None, conversation: str | None = None, limit: int = 2**62) -> list[Head]:
         """The newest first. None stands for any."""
         where, parameters = _matching(owner, conversation)
         rows = self._read(
             "SELECT owner_name, name, tip, length, format, system_ids, h.updated"
-            f" FROM ctxfold_heads AS h JOIN ctxfold_scopes USING (scope) {where} ORDER BY h.updated DESC, length DESC",
+            f" FROM ctxfold_heads AS h JOIN ctxfold_scopes USING (scope) {where} ORDER BY h.updated DESC, length DESC"
+            " LIMIT ?",
             *parameters,
+            limit,
         )
         prompts: dict[tuple[bytes, bytes], tuple[bytes, ...]] = {}
         heads = []

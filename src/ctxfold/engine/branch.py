@@ -8,9 +8,10 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from ctxfold.archive import Scope
+from ctxfold.engine.feedback import Alias
 from ctxfold.engine.journal import Journals
 from ctxfold.engine.reading import Reading
 from ctxfold.engine.state import State
@@ -24,16 +25,10 @@ MOST_BRANCHES = 1_024
 MOST_TOKENS = 20_000_000  # about 80 MB of text
 
 
-class Alias(NamedTuple):
-    """The first `given` messages of a view that was fed back stand for the first `history` originals."""
-
-    given: int = 0
-    history: int = 0
-
-
 @dataclass(eq=False)
 class Branch:
     scope: Scope
+    model: str
     scribe: Scribe
     settings: str  # a short fingerprint
     journals: Journals
@@ -42,6 +37,7 @@ class Branch:
     history: list[Entry]
     state: State
     index: HistoryIndex
+    steady: State | None = None  # the state ahead of a last message that is likely to be replaced
     scratch: dict[Any, Any] = field(default_factory=dict)
     stored: int = 0  # so many entries are known to be in the archive
     stored_at: float = field(default_factory=time.monotonic)
@@ -55,7 +51,7 @@ class Branch:
         return self.reading.start
 
     def holds(self, position: int, key: bytes) -> bool:
-        return position < len(self.history) and self.history[position].key == key
+        return 0 <= position < len(self.history) and self.history[position].key == key
 
 
 class Branches:
@@ -68,9 +64,9 @@ class Branches:
         self._tokens = 0
         self._alive: weakref.WeakSet[Branch] = weakref.WeakSet()
 
-    def closest(self, scope: Scope, given: Sequence[Any]) -> Branch | None:
+    def closest(self, scope: Scope, model: str, given: Sequence[Any]) -> Branch | None:
         """The branch whose last input seems to share the most with `given`."""
-        candidates = self._of(scope)
+        candidates = [branch for branch in self._of(scope) if branch.model == model]
         if len(candidates) < 2:
             return candidates[0] if candidates else None
         return max(candidates, key=lambda branch: _likeness(branch.reading.seen, given))
@@ -97,6 +93,7 @@ class Branches:
                     self._remove(branch)
                     branch.reading, branch.history, branch.index = Reading([], []), [], HistoryIndex()
                     branch.state, branch.report, branch.is_forgotten = State(branch.state.calibration), None, True
+                    branch.steady = None
                     branch.scratch.clear()
                     branch.pending.clear()
 

@@ -7,8 +7,10 @@ from typing import Any
 
 from ctxfold import formats
 from ctxfold.engine.branch import Branch
-from ctxfold.engine.fitter import Fitter, outgoing
+from ctxfold.engine.fitting import advance
 from ctxfold.engine.journal import applied
+from ctxfold.engine.outgoing import outgoing
+from ctxfold.engine.setup import Setup
 from ctxfold.engine.step import Step
 from ctxfold.errors import BudgetError, CtxfoldError
 from ctxfold.fold.recall import RECALL, RecallTool, locate, recall
@@ -35,8 +37,8 @@ def tool_definitions(api: Format, kinds: tuple[str, ...], modules: ModuleLibrary
 class Conversation:
     """One history, and all that can be asked of it."""
 
-    def __init__(self, fitter: Fitter, branch: Branch) -> None:
-        self._fitter = fitter
+    def __init__(self, setup: Setup, branch: Branch) -> None:
+        self._setup = setup
         self._branch = branch
 
     @property
@@ -55,7 +57,18 @@ class Conversation:
     def notes(self) -> Notes:
         """Anchors, tasks and modules as the next view will have them."""
         state = self._branch.state
-        return applied(state.notes, [*self._branch.pending, *self._fitter.journals.since(state.marks)[0]])
+        return applied(
+            state.notes, [*self._branch.pending, *self._setup.journals.since(state.marks)[0]], self._branch.history
+        )
+
+    @property
+    def tip(self) -> bytes:
+        """The key of the history's last message."""
+        return self._branch.history[-1].key if self._branch.history else b""
+
+    @property
+    def length(self) -> int:
+        return len(self._branch.history)
 
     def recall(self, ref: int | str) -> str:
         return recall(self._branch.history, ref)
@@ -76,7 +89,7 @@ class Conversation:
         return key_facts(self._branch.history)
 
     def tools(self, *kinds: str) -> list[Json]:
-        return tool_definitions(self.format, kinds, self._fitter.ledger.modules)
+        return tool_definitions(self.format, kinds, self._setup.ledger.modules)
 
     def run_tool(self, name: str, arguments: Any) -> str:
         branch = self._branch
@@ -84,7 +97,7 @@ class Conversation:
             return RecallTool(branch.history, self.search, branch.scribe.counter.text, self._page_tokens()).run(
                 arguments
             )
-        result, change = note_tools.run(self.notes, name, arguments, self._fitter.ledger.modules)
+        result, change = note_tools.run(self.notes, name, arguments, self._setup.ledger.modules)
         if change:
             branch.pending.append(change)
         return result
@@ -94,7 +107,7 @@ class Conversation:
         calibration = branch.state.calibration.observed(branch.counted, read_usage(usage).input)
         if calibration != branch.state.calibration:
             branch.state = branch.state._replace(calibration=calibration)
-            self._fitter.ledger.store_usage(branch)
+            self._setup.ledger.store_usage(branch)
 
     def _page_tokens(self) -> int:
         least, usual, most = PAGE_TOKENS
@@ -107,8 +120,8 @@ class Conversation:
 class Fit(Conversation):
     """`request` is the body to send, and `messages` the list in it."""
 
-    def __init__(self, fitter: Fitter, step: Step, is_list: bool = False) -> None:
-        super().__init__(fitter, step.branch)
+    def __init__(self, setup: Setup, step: Step, is_list: bool = False) -> None:
+        super().__init__(setup, step.branch)
         assert step.branch.report
         self._step = step
         self._is_list = is_list
@@ -118,7 +131,7 @@ class Fit(Conversation):
     @property
     def request(self) -> Json:
         body = self.format.pack(self._step.request, self.messages)
-        if self._fitter.settings.compaction == "provider":
+        if self._setup.settings.compaction == "provider":
             return self.format.with_compaction(body, self.report.budget)
         return body
 
@@ -126,11 +139,6 @@ class Fit(Conversation):
     def result(self) -> Any:
         """The list or the body, whichever the caller gave."""
         return self.messages if self._is_list else self.request
-
-    @property
-    def tip(self) -> bytes:
-        """The key of the history's last message."""
-        return self._branch.history[-1].key
 
     def fold(self) -> Fit:
         """The same request, folded now."""
@@ -147,7 +155,7 @@ class Fit(Conversation):
             return None
         return fit if fit.messages != self.messages else None
 
-    def _again(self, overflow: Overflow | None = None, **wishes: bool) -> Fit:
+    def _again(self, overflow: Overflow | None = None, **wishes: Any) -> Fit:
         if self.is_forgotten:
             raise CtxfoldError("This conversation has been forgotten.")
         branch, last = dataclasses.replace(self._branch), self._step
@@ -155,5 +163,5 @@ class Fit(Conversation):
             calibration = branch.state.calibration.overflowed(branch.counted, overflow, last.request.max_output)
             branch.state = branch.state._replace(calibration=calibration)
         step = Step(branch, last.request, last.settings, last.modules, last.stretch, **wishes)
-        self._fitter.advance(step, self._branch)
-        return Fit(self._fitter, step, self._is_list)
+        advance(self._setup, step, self._branch)
+        return Fit(self._setup, step, self._is_list)

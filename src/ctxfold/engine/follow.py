@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from ctxfold import formats
-from ctxfold.archive import Scope
-from ctxfold.engine.branch import Alias, Branch, Branches
-from ctxfold.engine.journal import Journals
-from ctxfold.engine.ledger import Ledger, root_of
+from ctxfold.engine.branch import Branch
+from ctxfold.engine.feedback import Alias, find_alias, find_likeness
+from ctxfold.engine.ledger import root_of
 from ctxfold.engine.reading import Reading
+from ctxfold.engine.setup import Setup
 from ctxfold.engine.state import State
 from ctxfold.entries import Entry
 from ctxfold.fold.scribe import Scribe, hashed
 from ctxfold.formats import Format
 from ctxfold.messages import Json, Request
 from ctxfold.search import HistoryIndex
-from ctxfold.settings import Settings
 from ctxfold.tokens import counter_for
 from ctxfold.tokens.calibration import Calibration
 
@@ -25,96 +24,122 @@ _SHORT_LIST = 16
 _MOVING_MARKERS = 6
 
 
+class Given(NamedTuple):
+    messages: list[Any]
+    hints: Json  # the request's fields, which may show its format and model
+    body_for: Callable[[Format], Json]
+    format: Format | None = None
+
+
 class Followed(NamedTuple):
     request: Request
     branch: Branch
-    replaces: Branch | None  # the cached branch that this one continues
+    known: Branch | None  # the cached branch that is most like it
+    shared: int  # so many entries of the two histories are the same
+
+    @property
+    def replaced(self) -> int:
+        """The number of the known branch's last entries that this one does not have."""
+        return len(self.known.history) - self.shared if self.known else 0
 
 
-class Follower(NamedTuple):
-    settings: Settings
-    scope: Scope
-    journals: Journals
-    ledger: Ledger
-    branches: Branches
+def follow(setup: Setup, given: Given) -> Followed:
+    settings, scope = setup.settings, setup.scope
+    model = settings.model or str(given.hints.get("model") or "")
+    known = setup.branches.closest(scope, model, given.messages)
+    reading = known.reading if known else Reading([], [])
+    changes = reading.changes(given.messages)
+    api = given.format or (formats.named(settings.format) if settings.format else _format(given, model, known, changes))
+    request = api.unpack(given.body_for(api))
+    request = request._replace(model=settings.model or request.model, messages=list(request.messages))
+    scribe = Scribe(api, counter_for(request.model, api.name, settings.tokenizer), settings.is_user)
+    if known and known.scribe != scribe:
+        known, reading, changes = None, Reading([], []), []
+    if request.messages != given.messages:  # the format has spelt out some shorthand
+        changes = reading.changes(list(request.messages))
+    reading, common = reading.updated(list(request.messages), changes, scribe, root_of(scope))
+    alias, history, known = _Resolver(setup, scribe, reading).resolve(common, known)
 
-    def follow(
-        self, given: list[Any], hints: Json, body_for: Callable[[Format], Json], api: Format | None = None
-    ) -> Followed:
-        """`hints` are the fields that may show the format, and `body_for` makes the request in it."""
-        known = self.branches.closest(self.scope, given)
-        reading = known.reading if known else Reading([], [])
-        changes = reading.changes(given)
-        api = api or self._format(given, hints, known, changes)
-        request = api.unpack(body_for(api))
-        request = request._replace(model=self.settings.model or request.model)
-        scribe = Scribe(api, counter_for(request.model, api.name, self.settings.tokenizer), self.settings.is_user)
-        if known and known.scribe != scribe:
-            known, reading, changes = None, Reading([], []), []
-        if (listed := list(request.messages)) != given:  # the format has spelt out some shorthand
-            given, changes = listed, reading.changes(listed)
-        request = request._replace(messages=given)  # our own list, which the caller will not append to
-        reading, common = reading.updated(given, changes, scribe, root_of(self.scope))
-        alias, history, known = self._history(reading, common, known, scribe)
+    name = hashed(ascii((settings.fingerprint, request.model, api.name)).encode())[:8].hex()
+    state, index = State(Calibration.start(scribe.counter)), HistoryIndex(settings.embedder)
+    branch = Branch(scope, model, scribe, name, setup.journals, reading, alias, history, state, index)
+    if not known or known.settings != name:
+        return Followed(request, branch, None, 0)
+    return Followed(request, branch, known, _inherit(branch, known))
 
-        settings = hashed(ascii((self.settings.fingerprint, request.model, api.name)).encode())[:8].hex()
-        fresh, index = State(Calibration.start(scribe.counter)), HistoryIndex(self.settings.embedder)
-        branch = Branch(self.scope, scribe, settings, self.journals, reading, alias, history, fresh, index)
-        return Followed(request, branch, known if known and self._inherit(branch, known) else None)
 
-    def _format(self, given: list[Any], hints: Json, known: Branch | None, changes: list[int]) -> Format:
-        if self.settings.format:
-            return formats.named(self.settings.format)
-        model = self.settings.model or ""
-        if known and _SHORT_LIST < len(known.reading.seen) <= len(given) and len(changes) <= _MOVING_MARKERS:
-            unread = [given[position] for position in changes] + given[len(known.reading.seen) :]
-            if formats.detect(hints, unread, model, known.scribe.format) is known.scribe.format:
-                return known.scribe.format
-        return formats.detect(hints, given, model)
+def _format(given: Given, model: str, known: Branch | None, changes: list[int]) -> Format:
+    """A long list that only grew keeps its format, unless what is new says otherwise."""
+    messages = given.messages
+    if known and _SHORT_LIST < len(known.reading.seen) <= len(messages) and len(changes) <= _MOVING_MARKERS:
+        unread = [messages[position] for position in changes] + messages[len(known.reading.seen) :]
+        if formats.detect(given.hints, unread, model, known.scribe.format) is known.scribe.format:
+            return known.scribe.format
+    return formats.detect(given.hints, messages, model)
 
-    def _history(
-        self, reading: Reading, common: int, known: Branch | None, scribe: Scribe
-    ) -> tuple[Alias, list[Entry], Branch | None]:
-        """The originals that the list stands for, and the cached branch that shares the most of them."""
-        root, entries = root_of(self.scope), reading.entries
-        alias = known.alias if known else Alias()
-        if alias.given > common:
-            alias, common = Alias(), 0
-        history = entries[: reading.start]
-        if found := self.ledger.alias_in(self.scope, entries[common:]):
-            (alias, tip), common = found, found[0].given
-            known = self.branches.holding(self.scope, alias.history - 1, tip)
-            if not known or known.scribe != scribe:
-                known = None
-                for raw in self.ledger.originals(self.scope, tip):
-                    history.append(scribe.place(scribe.read(raw), history, root))
+
+class _Resolver(NamedTuple):
+    setup: Setup
+    scribe: Scribe
+    reading: Reading
+
+    def resolve(self, common: int, known: Branch | None) -> tuple[Alias, list[Entry], Branch | None]:
+        """The originals that the list stands for. Its first `common` messages are as `known` was given them."""
+        archive, scope = self.setup.ledger.archive, self.setup.scope
+        entries, start = self.reading.entries, self.reading.start
+        was_fed_back = bool(known and known.alias.given)
+        is_edited = bool(known and common < len(known.reading.entries))
+        alias, originals = Alias(), []
+        if known and 0 < known.alias.given <= common:
+            alias, originals = known.alias, known.history[start : known.alias.in_history(common)]
+        elif was_fed_back:
+            common = 0
+
+        if archive.exists and common < len(entries):
+            since = 0 if was_fed_back and is_edited else common
+            if found := find_alias(archive, scope, entries[common:]):
+                alias, common = found[0], found[0].given
+                originals, known = self._stored(found[1], alias.history - start)
+            like = find_likeness(archive, scope, entries, start, since)
+            if like and like.given > alias.given:
+                stored, known = self._stored(like.tip, None)
+                steps = (stored[step] if isinstance(step, int) else step for step in like.plan)
+                originals = self._placed(entries[:start], steps, known)[start:]
+                alias, common = Alias(like.given, start + len(originals)), like.given
         if not alias.given:
             return alias, entries, known
-        if known:
-            history += known.history[reading.start : alias.history + common - alias.given]
-        for entry in entries[common:]:
-            placed = scribe.place(entry, history, root)
-            history.append(
-                known.history[placed.position] if known and known.holds(placed.position, placed.key) else placed
-            )
-        return alias, history, known
+        return alias, self._placed([*entries[:start], *originals], entries[common:], known), known
 
-    def _inherit(self, branch: Branch, known: Branch) -> bool:
-        """Take over what still holds of a cached branch. True if that is all of it."""
-        shared = min(len(branch.history), len(known.history))
-        while shared and not known.holds(shared - 1, branch.history[shared - 1].key):
-            shared -= 1
-        branch.stored, branch.stored_at = min(known.stored, shared), known.stored_at
-        if known.settings != branch.settings:
-            return False
-        if 2 * shared > len(known.history) and shared > branch.start:
-            branch.index, branch.scratch = known.index, known.scratch
-        state = known.state
+    def _stored(self, tip: bytes, length: int | None) -> tuple[list[Entry], Branch | None]:
+        """The originals up to `tip`, and the cached branch that has them, if there is one."""
+        setup, start = self.setup, self.reading.start
+        known = setup.branches.holding(setup.scope, start + length - 1, tip) if length else None
+        if known and length and known.scribe == self.scribe:
+            return known.history[start : start + length], known
+        read = map(self.scribe.read, setup.ledger.originals(setup.scope, tip))
+        return self._placed(self.reading.entries[:start], read, None)[start:], None
+
+    def _placed(self, history: list[Entry], entries: Iterable[Entry], known: Branch | None) -> list[Entry]:
+        """A known entry is preferred to its copy from a view, which has lost its tags."""
+        root = root_of(self.setup.scope)
+        for entry in entries:
+            placed = self.scribe.place(entry, history, root)
+            is_known = known and known.holds(placed.position, placed.key)
+            history.append(known.history[placed.position] if known and is_known else placed)
+        return history
+
+
+def _inherit(branch: Branch, known: Branch) -> int:
+    """Take over what still holds of a cached branch. Returns the number of entries that they share."""
+    shared = min(len(branch.history), len(known.history))
+    while shared and not known.holds(shared - 1, branch.history[shared - 1].key):
+        shared -= 1
+    branch.stored, branch.stored_at = min(known.stored, shared), known.stored_at
+    if 2 * shared > len(known.history) and shared > branch.start:
+        branch.index, branch.scratch = known.index, known.scratch
+    state = known.state if shared == len(known.history) else known.steady
+    if state and state.depth <= shared and branch.journals.know(state.marks):
         # Another handle's state lacks any record that only this one's pins would have made.
-        is_ours = known.journals == self.journals or self.journals.since(state.marks)[1] == state.marks
-        if shared < len(known.history) or not (is_ours and self.journals.know(state.marks)):
-            return False
-        branch.state = state
-        if self.scope.conversation:
-            branch.pending = list(known.pending)
-        return True
+        is_ours = known.journals == branch.journals or branch.journals.since(state.marks)[1] == state.marks
+        branch.state = state if is_ours else branch.state
+    return shared

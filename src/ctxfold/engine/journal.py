@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from ctxfold.archive import Archive, Record, Scope, decode, encode
+from ctxfold.entries import Entry
 from ctxfold.errors import CtxfoldError
 from ctxfold.fold.scribe import fingerprint, hashed
 from ctxfold.state.changes import Change
@@ -26,7 +27,7 @@ class Journal:
 
     def clear(self) -> None:
         with self._lock:
-            self._tip = fingerprint(["journal", self.scope])
+            self._tip = self._parent = fingerprint(["journal", self.scope])
             self._changes: list[Change] = []
             self._lengths: dict[str, int] = {}
 
@@ -41,10 +42,16 @@ class Journal:
             self._take(value)
 
     def refresh(self) -> None:
-        """Take in what other processes have added."""
+        """Take in what other processes have added, or start again if one of them has erased the conversation."""
         with self._lock:
-            while self._archive and self.scope and (found := self._archive.records(self.scope, [self._tip])):
-                self._take(found[0].value)
+            while self._archive and self.scope:
+                found = {each.node: each.value for each in self._archive.records(self.scope, [self._parent, self._tip])}
+                if self._changes and self._parent not in found:
+                    self.clear()
+                elif self._tip in found:
+                    self._take(found[self._tip])
+                else:
+                    return
 
     def since(self, marks: Sequence[str]) -> tuple[list[Change], tuple[str, ...]]:
         """The changes after this journal's mark among `marks`, and its mark after them, if it has any."""
@@ -56,7 +63,7 @@ class Journal:
         return mark in self._lengths
 
     def _take(self, value: bytes) -> None:
-        self._tip = hashed(self._tip + value)
+        self._parent, self._tip = self._tip, hashed(self._tip + value)
         self._changes.append(decode(value))
         self._lengths[self._tip.hex()] = len(self._changes)
 
@@ -65,6 +72,9 @@ class Journals(tuple[Journal, ...]):
     """A handle's own journal, after those that it inherits."""
 
     __slots__ = ()
+
+    def refresh(self) -> None:
+        self[-1].refresh()
 
     def know(self, marks: Iterable[str]) -> bool:
         """Whether a state with these marks holds only changes that this program has made."""
@@ -75,8 +85,12 @@ class Journals(tuple[Journal, ...]):
         return [change for changes, _ in parts for change in changes], sum((tip for _, tip in parts), ())
 
 
-def applied(notes: Notes, changes: Iterable[Change]) -> Notes:
+def applied(notes: Notes, changes: Iterable[Change], history: Sequence[Entry] = ()) -> Notes:
     for change in changes:
+        if made_at := change.get("made_at"):
+            # Removing one user's instruction must not remove the same words of another.
+            position, key = made_at
+            change = change | {"spare_quotes": position >= len(history) or history[position].key.hex() != key}
         with suppress(CtxfoldError):  # it was sound when made, but this branch may lack the task that it names
             notes = notes.apply(change)
     return notes

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 from ctxfold.archive import Archive, Head, Link, MissingParent, Record, Scope, decode, encode
-from ctxfold.engine.branch import Alias, Branch
+from ctxfold.engine.branch import Branch
+from ctxfold.engine.feedback import records_for
 from ctxfold.engine.state import State
-from ctxfold.entries import Entry, tokens_of
+from ctxfold.entries import tokens_of
 from ctxfold.errors import StoreError
-from ctxfold.fold.scribe import fingerprint, hashed, next_key
+from ctxfold.fold.scribe import fingerprint, hashed
 from ctxfold.messages import Json
 from ctxfold.state.modules import ModuleLibrary
 from ctxfold.tokens.calibration import Calibration
 
 _NODES_A_QUERY = 250
+
+IsNeedless = Callable[[int | None, Calibration], bool]
 
 
 @lru_cache(maxsize=1_024)
@@ -38,19 +41,10 @@ class Ledger(NamedTuple):
     archive: Archive
     modules: ModuleLibrary
 
-    def alias_in(self, scope: Scope, entries: Sequence[Entry]) -> tuple[Alias, bytes] | None:
-        """The longest start of a list that is one of our own views, and the key of the history that it stands for."""
-        if not entries or not self.archive.exists:
-            return None
-        lengths = {_alias_node(entry.key): entry.position + 1 for entry in entries}
-        for found in self.archive.records(scope, lengths)[-1:]:
-            return Alias(lengths[found.node], decode(found.value)), found.tip
-        return None
-
     def originals(self, scope: Scope, tip: bytes) -> list[Json]:
         return [decode(link.message) for link in self.archive.chain(scope, tip)]
 
-    def replay(self, branch: Branch, is_needless: Callable[[Json], bool]) -> None:
+    def replay(self, branch: Branch, is_needless: IsNeedless) -> None:
         """Bring the branch's state up to the last record along its history."""
         for found in self._records(branch, is_needless):
             state, record = branch.state, found.record
@@ -75,7 +69,8 @@ class Ledger(NamedTuple):
         record, tip = after.record_since(before), branch.history[-1].key
         value = encode(record)
         slot = f"view:{branch.settings}:{before.record}:{fingerprint(after.marks)[:8].hex()}"
-        stored = self.store_originals(branch, [Record(tip, slot, value, tip), *_aliases(branch, after)])[0]
+        signs = records_for(after.view, after.fold.log_end, branch.history, branch.start, root_of(branch.scope))
+        stored = self.store_originals(branch, [Record(tip, slot, value, tip), *signs])[0]
         if stored == value:
             branch.state = after.recorded(_id_of(tip, value), record["serial"])
         else:
@@ -115,7 +110,7 @@ class Ledger(NamedTuple):
                 slot = f"usage:{branch.settings}:{state.record}"
                 self.archive.commit(branch.scope, records=[Record(branch.history[-1].key, slot, encode(record))])
 
-    def _records(self, branch: Branch, is_needless: Callable[[Json], bool]) -> list[_Found]:
+    def _records(self, branch: Branch, is_needless: IsNeedless) -> list[_Found]:
         """In order, from the state's own node or from the last fold, whichever is later."""
         found: list[_Found] = []
         first = max(branch.state.depth - 1, branch.start)
@@ -128,29 +123,12 @@ class Ledger(NamedTuple):
                     return sorted(found)
                 if kind in ("view", "usage") and rest.startswith(branch.settings):
                     record = decode(stored.value)
-                    if branch.journals.know(record.get("marks", ())) and not is_needless(record.get("fold", {})):
-                        found.append(_Found(depth, record["serial"], kind == "usage", _id_of(*stored[::2]), record))
+                    room, calibration = record.get("fold", {}).get("room"), Calibration(*record["calibration"])
+                    if branch.journals.know(record.get("marks", ())) and not is_needless(room, calibration):
+                        name = _id_of(stored.node, stored.value)
+                        found.append(_Found(depth, record["serial"], kind == "usage", name, record))
         return sorted(found)
 
 
 def _id_of(node: bytes, value: bytes) -> str:
     return hashed(node + value)[:8].hex()
-
-
-def _alias_node(key: bytes) -> bytes:
-    return hashed(b"view" + key)
-
-
-def _aliases(branch: Branch, state: State) -> Iterator[Record]:
-    """Records by which the view is known if it is fed back: one after its last change, and one after its log."""
-    entries, history = state.view.entries, branch.history
-    keys = [history[branch.start - 1].key if branch.start else root_of(branch.scope)]
-    for entry in entries:
-        keys.append(next_key(keys[-1], entry, is_preamble=False))
-    is_whole = bool(entries) and entries[-1].position == len(history) - 1
-    ends = {len(entries) - (state.view.verbatim if is_whole else 0), state.fold.get("log_end", -1) + 1}
-    for end in sorted(ends - {0}):
-        positions = [entry.position for entry in entries[end:] if entry.position >= 0]
-        length = len(history) - len(positions)
-        if positions == list(range(length, len(history))) and length > branch.start:
-            yield Record(_alias_node(keys[end]), "alias", encode(length), history[length - 1].key)

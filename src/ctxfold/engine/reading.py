@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ctxfold import formats
@@ -12,6 +11,8 @@ from ctxfold.errors import FormatError
 from ctxfold.fold.scribe import Scribe
 
 MAX_MESSAGES = 200_000
+
+_PLACE = ("position", "ref", "key", "words", "is_preamble")
 
 
 class Reading(NamedTuple):
@@ -25,9 +26,9 @@ class Reading(NamedTuple):
     def changes(self, given: list[Any]) -> list[int]:
         """The positions at which the caller's list differs from this one, as far as both reach."""
         seen, size = self.seen, min(len(given), len(self.seen))
-        if given[:size] == seen[:size]:
+        if seen[:size] == given[:size]:
             return []
-        return [position for position in range(size) if given[position] != seen[position]]
+        return [position for position in range(size) if seen[position] != given[position]]
 
     def updated(self, given: list[Any], changes: Sequence[int], scribe: Scribe, root: bytes) -> tuple[Reading, int]:
         """The reading of `given`, and the number of entries that still have their place in the chain."""
@@ -38,10 +39,10 @@ class Reading(NamedTuple):
         for position in changes:
             seen[position], entry = _read(given[position], position, scribe)
             before = old[position]
-            if entry.digest != before.digest and not (position < self.start and entry.message.role == "system"):
+            if entry.digest != before.digest and not (before.is_preamble and entry.message.role == "system"):
                 common, old[position] = min(common, position), entry
             elif entry.tagged or not before.tagged:  # a view has no tags, and feeding it back does not remove them
-                old[position] = entry._replace(position=position, ref=before.ref, key=before.key, words=before.words)
+                old[position] = entry._replace(**{name: getattr(before, name) for name in _PLACE})
         for position in range(len(old), len(given)):
             snapshot, entry = _read(given[position], position, scribe)
             seen.append(snapshot)
@@ -54,11 +55,33 @@ class Reading(NamedTuple):
         return Reading(seen, entries, start, self.has_tags or any(entry.tagged for entry in fresh)), common
 
 
+class _Watched:
+    """Equal to a message that holds SDK objects until one of them is edited. Their own `==` is far slower."""
+
+    def __init__(self, message: Any) -> None:
+        self._message = message
+        self._live = list(_containers(message))
+        self._copies = [list(each) if isinstance(each, list) else dict(each) for each in self._live]
+
+    def __eq__(self, other: object) -> bool:
+        return (other is self._message or other == self._message) and self._live == self._copies
+
+
+def _containers(value: Any) -> Iterator[Any]:
+    if hasattr(value, "model_dump"):
+        yield from _containers((vars(value), getattr(value, "__pydantic_extra__", None)))
+    elif isinstance(value, Mapping | list | tuple):
+        if not isinstance(value, tuple):
+            yield value
+        for child in value.values() if isinstance(value, Mapping) else value:
+            yield from _containers(child)
+
+
 def _read(message: Any, position: int, scribe: Scribe) -> tuple[Any, Entry]:
     try:
         raw = formats.plain(message)
         if not isinstance(raw, dict):
             raise FormatError(f"It must be an object, but it is of type {type(message).__name__}.")
-        return raw if raw == message else copy.deepcopy(message), scribe.read(raw)
-    except (FormatError, TypeError, RecursionError) as error:
+        return raw if raw == message else _Watched(message), scribe.read(raw)
+    except (FormatError, TypeError, ValueError, RecursionError) as error:
         raise FormatError(f"Message {position}: {error}") from None

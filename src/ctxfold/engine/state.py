@@ -14,6 +14,14 @@ from ctxfold.state.notes import Notes
 from ctxfold.tokens.calibration import Calibration
 
 
+class LastFold(NamedTuple):
+    log_end: int = -1
+    shares: dict[str, int] | None = None  # tokens of the task, the log and the anchors
+    memo: Json | None = None  # the writers' own
+    room: int | None = None  # what the budget left for messages, if it was that which forced the fold
+    unfinished: int | None = None  # where the newest round began, if it had to be closed before its time
+
+
 class State(NamedTuple):
     calibration: Calibration
     depth: int = 0  # so many entries of the history are taken in
@@ -23,7 +31,7 @@ class State(NamedTuple):
     marks: tuple[str, ...] = ()  # how far the program's journals are applied
     subtasks: tuple[tuple[int, str], ...] = ()  # the position at which each one began
     folds: int = 0
-    fold: Json = {}  # noqa: RUF012  # of the last one: room, log_end, shares, and the writers' memo
+    fold: LastFold = LastFold()
     record: str = ""  # the id of the last record
     order: tuple[int, int] = (0, 0)  # its depth, and its number along the branch
 
@@ -70,7 +78,7 @@ class State(NamedTuple):
         }
         if is_fold or self.notes != before.notes:
             record |= {"notes": self.notes.to_json(), "subtasks": self.subtasks}
-        return record | ({"folds": self.folds, "fold": self.fold} if is_fold else {})
+        return record | ({"folds": self.folds, "fold": self.fold._asdict()} if is_fold else {})
 
     def replayed(self, record: Json, record_id: str, history: Sequence[Entry], scribe: Scribe) -> State:
         entries = [*self.view.entries[: record["keep"]], *(_entry(item, history, scribe) for item in record["view"])]
@@ -79,7 +87,7 @@ class State(NamedTuple):
             marks=tuple(record["marks"]),
             calibration=Calibration(*record["calibration"]),
             folds=record.get("folds", self.folds),
-            fold=record.get("fold", self.fold),
+            fold=LastFold(**record["fold"]) if "fold" in record else self.fold,
         )
         if "notes" in record:
             subtasks = tuple((position, name) for position, name in record["subtasks"])

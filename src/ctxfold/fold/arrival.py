@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ctxfold.entries import Entry, Round, rounds_of
 from ctxfold.fold.layout import annotated
-from ctxfold.fold.pairs import rewritten
+from ctxfold.fold.pairs import pairs_of, rewritten
 from ctxfold.fold.scribe import Scribe
 from ctxfold.fold.squeeze import Squeezer
 from ctxfold.fold.view import spliced
@@ -35,13 +35,20 @@ def with_update(entries: Sequence[Entry], unsent: int, text: str, scribe: Scribe
     """The entries with a note in the user's role, as late as the provider allows."""
     *_, newest = rounds_of(entries)
     last = entries[-1]
-    if not _awaits_server(newest):
+    if last.message.role != "assistant" and not _awaits_server(newest):
         if not unsent:
             return spliced([entries, [scribe.say("user", f"{text}\n{CARRY_ON}")]], scribe)
         if last.message.role == "user" or (last.message.role == "tool" and scribe.format.text_may_follow_results):
             return [*entries[:-1], annotated(last, text, scribe)]
     before = entries[: -len(newest.entries)]
     return spliced([before, [scribe.say("user", text)], _unbound(newest, scribe).entries], scribe)
+
+
+def is_mid_reply(entries: Sequence[Entry]) -> bool:
+    """Whether the newest round still waits for a result, or for what follows its reasoning."""
+    *_, newest = rounds_of(entries)
+    is_reasoning = all(part.kind == "reasoning" for part in entries[-1].message.parts)
+    return is_reasoning or any(result is None for _, result in pairs_of(newest))
 
 
 def without_bound_reasoning(entries: Sequence[Entry], scribe: Scribe) -> list[Entry]:

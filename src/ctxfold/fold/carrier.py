@@ -38,6 +38,18 @@ def find_carrier(history: Sequence[Entry], spans: Sequence[range], scribe: Scrib
     return None
 
 
+def without_tool_output(history: Sequence[Entry]) -> list[Entry]:
+    """What a log may draw on when no call can carry it, and it has to go in the user's role."""
+
+    def harmless(entry: Entry) -> Entry:
+        message = entry.message
+        if message.role == "user" or all(part.kind == "text" for part in message.parts):
+            return entry
+        return entry._replace(message=message.with_parts(message.only("text", "media", "call")))
+
+    return list(map(harmless, history))
+
+
 def heading(history: Sequence[Entry], spans: Sequence[range], legend: str = "") -> str:
     def named(first: int, last: int) -> str:
         return f"#{history[first].ref}" + (f"-#{history[last].ref}" if last > first else "")

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from ctxfold.entries import Entry, Round, tokens_of
 from ctxfold.errors import CtxfoldError
-from ctxfold.fold.carrier import find_carrier, heading
+from ctxfold.fold.arrival import is_mid_reply
+from ctxfold.fold.carrier import find_carrier, heading, without_tool_output
 from ctxfold.fold.draft import Draft, Gap, Log, Strategy, Writer
 from ctxfold.fold.essentials import Essentials, fitted, foldable_rounds, opening_end, repeated
 from ctxfold.fold.layout import Laid, Layout, merged_system, spans_outside, standing_system
@@ -42,6 +43,7 @@ class Folded(NamedTuple):
     log_end: int
     shares: dict[str, int]
     memo: Json
+    unfinished: int | None  # where the newest round begins, if it had to be closed before its time
     repairs: list[str]
     summary: Any
 
@@ -61,10 +63,10 @@ class Fold:
     index: HistoryIndex | None  # for related turns, if they are wanted
     cache: dict[Any, Any]
     keep_rounds: int | None = None
-    most_replies: int | None = None
-    is_early: bool = False  # asked for, although the view fits
+    is_asked: bool = False  # by the program or a round trigger, so the view may well fit
     repairs: list[str] = field(default_factory=list)
     summary: Any = None
+    unfinished: int | None = None
 
     @property
     def scribe(self) -> Scribe:
@@ -94,7 +96,9 @@ class Fold:
             "anchors": count(layout.anchors),
         }
         view = View.of(self.squeezer.relieve(laid.entries), self.scribe)
-        return Folded(view, laid.log_end, shares, self.memo, list(dict.fromkeys(self.repairs)), self.summary)
+        return Folded(
+            view, laid.log_end, shares, self.memo, self.unfinished, list(dict.fromkeys(self.repairs)), self.summary
+        )
 
     def unshrunk_size(self) -> int:
         """The least limit at which nothing that a view must show is shrunk."""
@@ -111,6 +115,8 @@ class Fold:
             read_from = older[compacted[-1]].entries[0].position
             opening += self._settled(older[compacted[-1]]).entries
             older = older[compacted[-1] + 1 :]
+        if newest.entries and is_mid_reply(newest.entries):
+            self.unfinished = newest.entries[0].position
         newest = self._settled(newest)
         seen = {entry.position for entry in (*opening, *newest.entries) if entry.position >= read_from}
         return Essentials(opening, repeated(self.history, seen, self.scribe), newest), older
@@ -144,7 +150,7 @@ class Fold:
     def _choose(self, older: Sequence[Round], newest: Round, spare: int) -> Draft:
         """Ask the strategy, and accept from it only rounds that it was offered, as they were or masked."""
         # A fold that the budget did not force takes its measure from the view, or its log would only grow.
-        room = newest.tokens + max(spare - (max(self.limit - self.view.tokens, 0) if self.is_early else 0), 0)
+        room = newest.tokens + max(spare - (max(self.limit - self.view.tokens, 0) if self.is_asked else 0), 0)
         offered = (*older, newest) if newest.entries else tuple(older)
         allowed = {id(round_): round_ for round_ in offered}
 
@@ -160,8 +166,8 @@ class Fold:
         last = newest.entries[0].position if newest.entries else -1
         kept = (*(by_position[position] for position in sorted(by_position) if position != last), newest)
         chosen = replace(chosen, rounds=kept, room=room, target=min(chosen.target, room))
-        if self.most_replies is not None and newest.entries:
-            chosen = chosen.keeping(chosen.last_replies(self.most_replies))
+        if self.is_asked and self.keep_rounds and newest.entries:
+            chosen = chosen.keeping(chosen.last_replies(self.keep_rounds))
         return chosen.keeping(chosen.newest(room))
 
     def _keep(
@@ -200,18 +206,16 @@ class Fold:
         if not spans or not (draft.writer or summaries):
             return layout, laid
         carrier = find_carrier(self.history, spans, self.scribe)
-        if not carrier and any(self.history[position].message.role == "tool" for span in spans for position in span):
-            return layout, laid  # there is no place for tool output
         free = self.limit - laid.tokens - LEGEND_TOKENS - (carrier.tokens if carrier else 0)
         room = min(free, max(draft.target - draft.tokens, int(LOG_FLOOR * draft.target / DEPTH)))
         if room < LEAST_LOG_TOKENS:
             return layout, laid
 
         shown = [*self.history[: self.start], *layout.kept, *layout.still_repeated]
-        shrunk = [entry for entry in layout.rounds[-1].entries if entry.edited and entry.position >= 0]
-        loggable = tuple(entry.position for entry in shrunk if carrier or entry.message.role != "tool")
+        shrunk = tuple(entry.position for entry in layout.rounds[-1].entries if entry.edited and entry.position >= 0)
+        history = self.history if carrier else without_tool_output(self.history)
         count = self.scribe.counter.text
-        gap = Gap(self.history, spans, shown, loggable, self.notes, room, count, None, self.cache)
+        gap = Gap(history, spans, shown, shrunk, self.notes, room, count, None, self.cache)
         summary = self._write(
             "summary", summaries.write if summaries else None, gap, SUMMARY_SHARE if draft.writer else 1
         )

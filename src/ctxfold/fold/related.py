@@ -17,7 +17,7 @@ DIALOGUE_SHARE = 0.8  # of the recent tokens, for a conversation to count as a c
 SMALL_ROOM = 3_000
 SHARE_OF_SMALL_ROOM = 0.7
 SHARE_OF_LARGE_ROOM = 0.02
-LEAST_TOKENS = 600
+LEAST_TOKENS = 750
 
 
 def related_room(history: Sequence[Entry], limit: int) -> int:

@@ -53,9 +53,10 @@ class Scribe(NamedTuple):
     def place(self, entry: Entry, history: list[Entry], root: bytes) -> Entry:
         """The entry as the next one of `history`."""
         previous = history[-1] if history else None
-        is_preamble = entry.message.role == "system" and all(each.message.role == "system" for each in history)
+        is_preamble = entry.message.role == "system" and (previous is None or previous.is_preamble)
         return entry._replace(
             position=len(history),
+            is_preamble=is_preamble,
             ref=_next_ref(previous.ref if previous else "-1", entry),
             key=next_key(previous.key if previous else root, entry, is_preamble),
             words=words_of(entry.message, previous.message if previous else None, self.is_user),

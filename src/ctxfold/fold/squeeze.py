@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Literal, NamedTuple
 
@@ -21,10 +22,16 @@ SHORTEST_EXCERPT = 16  # tokens
 MEDIA_LOAD_AFTER_FOLD = 0.6
 QUERY_CHARACTERS = 2_000
 
+_STAMPED = re.compile(r"\[[^\n]{1,120} \([0-9a-f]{8}\)")
+
 
 def stamp(entry: Entry) -> str:
     """Sets a view apart from any other history's, so that it can be recognised when it is fed back."""
     return entry.key[:4].hex()
+
+
+def is_stamped(entry: Entry) -> bool:
+    return any(_STAMPED.match(part.text) for part in entry.message.parts)
 
 
 def source_of(entry: Entry, part: Part) -> Source | None:
@@ -53,6 +60,7 @@ class Squeezer(NamedTuple):
     embedder: Embedder | None = None
     summaries: Summaries | None = None
     on_condensed: Callable[[SummaryReport], object] = lambda report: None
+    whole: Collection[str] = ()  # refs that it leaves alone
 
     def squeeze(self, entries: Sequence[Entry], goal: int, sources: Collection[Source], spare: int = 0) -> list[Entry]:
         """Shrink the largest parts from these sources towards a total of `goal`, none of them below `spare`."""
@@ -74,11 +82,15 @@ class Squeezer(NamedTuple):
     def cap(self, round_: Round, limit_for: Callable[[str], int | None], since: int) -> Round:
         """Hold each result from position `since` on to its tool's limit."""
         entries = list(round_.entries)
+        calls = _calls_by_id(entries)
+        by_limit: dict[int, list[_Piece]] = {}
         for piece in self._pieces(entries, ["output"]):
-            call = _call_for(entries, entries[piece.entry].message.parts[piece.part])
+            call = calls.get(entries[piece.entry].message.parts[piece.part].id)
             limit = limit_for(call.name if call else "")
             if limit is not None and piece.tokens > limit and entries[piece.entry].position >= since:
-                entries = self._cut(entries, [piece], limit)
+                by_limit.setdefault(limit, []).append(piece)
+        for limit, pieces in by_limit.items():
+            entries = self._cut(entries, pieces, limit)
         return Round(tuple(entries))
 
     def relieve(self, entries: Sequence[Entry]) -> list[Entry]:
@@ -108,6 +120,7 @@ class Squeezer(NamedTuple):
         return [
             _Piece(index, number, entry.tokens if len(parts) == 1 else count(Message(entry.message.role, (part,))))
             for index, entry in enumerate(entries)
+            if entry.ref not in self.whole
             for parts in [entry.message.parts]
             for number, part in enumerate(parts)
             if source_of(entry, part) in sources and self.scribe.format.carries_text(part)
@@ -115,9 +128,12 @@ class Squeezer(NamedTuple):
 
     def _cut(self, entries: Sequence[Entry], pieces: Sequence[_Piece], tokens: int) -> list[Entry]:
         changed: dict[int, list[Part]] = {}
+        calls, reply = (_calls_by_id(entries), _last_reply(entries)) if pieces and tokens else ({}, "")
         for piece in pieces:
             entry = entries[piece.entry]
-            part = self._shrunk(entries, entry, piece.part, tokens)
+            call = calls.get(entry.message.parts[piece.part].id)
+            asked = call.readable[:QUERY_CHARACTERS] if call else reply[-QUERY_CHARACTERS:]
+            part = self._shrunk(entry, piece.part, tokens, asked)
             if self.scribe.counter.message(Message(entry.message.role, (part,))) < piece.tokens:
                 changed.setdefault(piece.entry, list(entry.message.parts))[piece.part] = part
         result = list(entries)
@@ -125,7 +141,7 @@ class Squeezer(NamedTuple):
             result[index] = self.scribe.edit(entries[index], entries[index].message.with_parts(parts))
         return result
 
-    def _shrunk(self, entries: Sequence[Entry], entry: Entry, number: int, tokens: int) -> Part:
+    def _shrunk(self, entry: Entry, number: int, tokens: int, asked: str) -> Part:
         part, counter = entry.message.parts[number], self.scribe.counter
         mark = _mark(entry, number, "excerpt")
         room = tokens - counter.message(Message(entry.message.role, (_saying(part, f"{mark}\n"),)))
@@ -136,7 +152,7 @@ class Squeezer(NamedTuple):
         if room < SHORTEST_EXCERPT or not part.text:
             return _saying(part, _mark(entry, number, "all"))
         is_output = source_of(entry, part) == "output"
-        query = f"{_asked(entries, entry, part)}\n{self.task}" if is_output else ""
+        query = f"{asked}\n{self.task}" if is_output else ""
         condensed = None
         if self.summaries and is_output:
             condensed, report = self.summaries.condense(part.text, room, query, counter.text)
@@ -172,14 +188,10 @@ def _saying(part: Part, text: str) -> Part:
     return part.saying(text) if part.kind in ("text", "call", "result") else Part("text", text)
 
 
-def _call_for(entries: Sequence[Entry], result: Part) -> Part | None:
-    calls = (call for entry in entries for call in entry.message.only("call"))
-    return next((call for call in calls if result.kind == "result" and call.id == result.id), None)
+def _calls_by_id(entries: Sequence[Entry]) -> dict[str, Part]:
+    calls = [call for entry in entries for call in entry.message.only("call")]
+    return {call.name: call for call in calls} | {call.id: call for call in calls}  # a Gemini result may lack the id
 
 
-def _asked(entries: Sequence[Entry], entry: Entry, part: Part) -> str:
-    """What an output answers: its call, or else the reply before it."""
-    if call := _call_for(entries, part):
-        return call.readable[:QUERY_CHARACTERS]
-    replies = [each for each in entries if each.message.role == "assistant" and each.position < entry.position]
-    return replies[-1].message.text[-QUERY_CHARACTERS:] if replies else ""
+def _last_reply(entries: Sequence[Entry]) -> str:
+    return next((entry.message.text for entry in reversed(entries) if entry.message.role == "assistant"), "")

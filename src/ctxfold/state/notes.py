@@ -40,7 +40,8 @@ class Notes:
             return replace(self, anchors=with_anchor(self.anchors, change))
         if op == "unanchor":
             anchors = without_anchor(self.anchors, change)
-            quotes = tuple(quote for quote in self.quotes if author(change) == MODEL or quote.text != change["name"])
+            is_spared = author(change) == MODEL or change.get("spare_quotes")
+            quotes = tuple(quote for quote in self.quotes if is_spared or quote.text != change["name"])
             return replace(self, anchors=anchors, quotes=quotes)
         if op in _MODULE_OPS:
             return replace(self, modules=_MODULE_OPS[op](self.modules, change))

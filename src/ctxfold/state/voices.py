@@ -68,11 +68,15 @@ def words_of(message: Message, previous: Message | None, is_user: IsUser | None 
     if message.role not in ("user", "tool"):
         return ""
     texts = [part.text for part in message.parts if part.kind == "text"]
-    if not texts:
+    labels = [f"[{media.kind}]" for part in message.only("media") for media in part.media]
+    if not texts and not labels:
         return ""
     verdict = is_user(message.raw) if is_user and message.raw is not None else None
     if verdict is not None and not verdict:
         return ""
+    if not texts:  # a picture alone is a person's, unless it answers an action
+        is_answer = previous and (previous.role == "tool" or previous.only("call") or "```" in previous.text)
+        return "" if is_answer and not verdict else " ".join(labels)
     words = "\n".join([text for text in map(_without_notices, texts) if text and not text.isspace()])
     if verdict:
         return words or "\n".join(texts)

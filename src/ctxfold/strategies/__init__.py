@@ -8,6 +8,7 @@ from typing import Any
 
 from ctxfold.errors import CtxfoldError
 from ctxfold.fold.draft import Draft, Strategy
+from ctxfold.naming import name_of
 from ctxfold.strategies.classic import FinishedFirst, Mask, PriorityTruncate, SlidingWindow, Truncate
 from ctxfold.strategies.keyfacts import KeyFacts
 from ctxfold.strategies.steplog import StepLog
@@ -105,8 +106,4 @@ def _named(name: str) -> Strategy:
 
 def _name_of(step: Any) -> str:
     """A strategy's `repr`, unless that holds a memory address, which the next process would not share."""
-    if " at 0x" not in repr(step):
-        return repr(step)
-    named = getattr(step, "func", step)  # a partial is named for its function
-    named = named if hasattr(named, "__qualname__") else type(named)
-    return f"{named.__module__}.{named.__qualname__}"
+    return name_of(step) if " at 0x" in repr(step) else repr(step)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextvars
-import functools
 import os
 import threading
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
+from ctxfold import naming
 from ctxfold.summaries.adapters import Adapter, Reply
 from ctxfold.summaries.report import Failed, Outcome, Rejected, SummaryReport
 from ctxfold.tokens.models import prices
@@ -126,9 +126,4 @@ def _own_loop(process: int) -> AbstractEventLoop:
 
 def name_of(model: Any) -> str:
     """A name that is the same in every process, and holds none of the model's keys or addresses."""
-    if isinstance(model, functools.partial):
-        return name_of(model.func)
-    if type(model).__module__.startswith("ctxfold."):
-        return repr(model)
-    named = model if hasattr(model, "__qualname__") else type(model)
-    return str(named.__qualname__)
+    return repr(model) if type(model).__module__.startswith("ctxfold.") else naming.name_of(model)
