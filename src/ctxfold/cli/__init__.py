@@ -22,7 +22,7 @@ COMMANDS = {
     "serve": "Run a proxy that folds the requests of any client.",
     "replay": "Measure what ctxfold would have done for recorded runs.",
     "archive": "List, read, export or erase stored conversations.",
-    "mcp": "Offer ctxfold's tools over the Model Context Protocol.",
+    "mcp": "Shrink the oversized results of any MCP server.",
     "optimize": "Improve a summariser's guideline from its failures.",
     "distill": "Teach a small model to write the summaries.",
 }
