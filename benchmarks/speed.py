@@ -62,6 +62,7 @@ def played(length, api="chat", language="English", style="", source=tool_loop, *
     body, ends = converted(api, length, language, source)
     field, context = formats.named(api).list_field, Context(**{"budget": BUDGET, "store": new_store()} | settings)
     messages = [as_object(api, message) for message in body[field]] if style == "objects" else body[field]
+    context = context.open() if style == "async" else context  # so that its report is seen outside the task
     times, view, done = {True: [], False: []}, [], 0
 
     def fit(request):
@@ -79,7 +80,7 @@ def played(length, api="chat", language="English", style="", source=tool_loop, *
     return cold, *(statistics.median(times[folded] or [0]) or "" for folded in (False, True))
 
 
-def steps():
+def ways_to_fit():
     ways = {"Nothing to fold": {"budget": AMPLE}}
     for api, title in formats.signs.TITLES.items():
         ways |= {title: {"api": api}, f"{title}, SDK objects": {"api": api, "style": "objects"}}
@@ -94,12 +95,15 @@ def steps():
         "A chat": {"source": chat},
         "A chat, Chinese": {"source": chat, "language": "Chinese"},
     }
-    ways |= {f"Strategy {name}": {"strategy": name} for name in ("truncate", "mask", "priority", "facts")}
+    return ways | {f"Strategy {name}": {"strategy": name} for name in ("truncate", "mask", "priority", "facts")}
+
+
+def steps():
     for api in MODELS:
         played(4, api, budget=4_000)
     print(f"\n`fit_request` into {BUDGET:,} tokens, on histories of {SMALL} and of {LARGE:,} messages.")
     header("Way", *(f"{what}, {size}" for what, size in product(("Cold", "Step", "Fold"), ("small", "large"))))
-    for title, way in ways.items():
+    for title, way in ways_to_fit().items():
         row(title, *(time for pair in zip(played(SMALL, **way), played(LARGE, **way), strict=True) for time in pair))
 
 
@@ -161,7 +165,10 @@ def wrapped_times(language, length):
     times = {}
     for api, title in formats.signs.TITLES.items():
         (body, ends), field = converted(api, length, language), formats.named(api).list_field
-        ways = {"bare": lambda client: client, "wrapped": lambda client: wrap(client, budget=BUDGET, store=new_store())}
+        ways = {
+            "bare": lambda client: client,
+            "wrapped": lambda client: wrap(client, patience=600, budget=BUDGET, store=new_store()),
+        }
         for way, prepare in ways.items():
             send = sender(api, prepare)
             calls = [seconds(send, body | {field: body[field][:end]}) for end in ends[:6]]

@@ -61,7 +61,7 @@ HUGE = {
     "A 10 MB user message": lambda: [TASK, assistant("Show me."), user(pages(10 * MB, "English"))],
     "10 MB of arguments": lambda: [TASK, call("a", arguments={"text": pages(10 * MB, "English")}), result("a", "OK")],
     "10,000 calls at once": lambda: batch(10_000),
-    f"{MAX_MESSAGES:,} messages, the limit": lambda: [assistant("Yes."), user("Go on.")] * (MAX_MESSAGES // 2),
+    f"{MAX_MESSAGES - 2:,} messages": lambda: [user("Go on."), assistant("Yes.")] * (MAX_MESSAGES // 2 - 1),
     "50,000 system messages": lambda: [*[{"role": "system", "content": "Be brief."}] * 50_000, TASK],
     "One message more than the limit": lambda: [TASK] * (MAX_MESSAGES + 1),
     f"A message of over {MAX_MESSAGE_BYTES // MB} MB": lambda: answered("word " * (MAX_MESSAGE_BYTES // 5)),

@@ -14,7 +14,7 @@ from tests.support.runs import SYSTEM, TASK, RandomAgent
 
 BUDGET = 2_000  # so that about every fourth step folds
 KILLS_A_CONVERSATION = 5
-LONGEST_LIFE = 0.08  # seconds
+MOST_VIEWS, MOST_SECONDS = 8, 0.02  # a process is killed after up to so many views, and up to so much longer
 
 _REFS = re.compile(r"#(\d+)(?:-#(\d+))?")
 
@@ -64,12 +64,13 @@ def kills(store, folder, count):
     chance, checked = random.Random(0), Counter()
     for number in range(count):
         if number % KILLS_A_CONVERSATION == 0:
-            conversation, known = Conversation(number // KILLS_A_CONVERSATION, store, steps=120), []
+            conversation, known = Conversation(number // KILLS_A_CONVERSATION, store, steps=80), []
         path, first = folder / f"kill-{number}.jsonl", max(len(known) - 1, 0)
-        process = _forked(conversation.play(path, first))
-        while process.is_alive() and not path.exists():
-            time.sleep(0.001)
-        time.sleep(chance.uniform(0, LONGEST_LIFE))
+        path.touch()
+        process, awaited = _forked(conversation.play(path, first)), chance.randint(0, MOST_VIEWS)
+        while process.is_alive() and path.read_bytes().count(b"\n") < awaited:
+            time.sleep(0.002)
+        time.sleep(chance.uniform(0, MOST_SECONDS))
         process.kill()
         process.join()
         assert process.exitcode in (0, -9)
