@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -67,10 +68,14 @@ def _shrink(value: Any, job: Job, reshape: bool) -> str | None:
 
 
 def _choices(tree: Tree, worth: Worth) -> Iterator[Choice]:
+    @cache
+    def setting(parent: int) -> list[int]:
+        """What a value cannot be read without: the nodes above it, and the labels of those that are records."""
+        return [number for above in tree.path(parent) for number in (above, *worth.label(above))]
+
     yield [0]
     for leaf in ranked(worth.scores):
-        path = list(tree.path(leaf))
-        yield [*path, *chain.from_iterable(map(worth.label, path))]
+        yield [leaf, *setting(tree.parents[leaf])]
 
 
 def _held_back(tree: Tree, texts: Mapping[int, str], job: Job) -> int:
