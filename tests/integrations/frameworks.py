@@ -23,7 +23,7 @@ def read(book: str, page: int) -> str:
     lines = [f"Entry {page}.{line} of {book} moved {page * 977 + line * 31} crates to the depot." for line in range(25)]
     if page == 3:
         lines[12] = f"The vault word is {book[::-1]}."
-    return "\n".join([*lines, f"End of page {page}."])
+    return "\n".join([*lines, f"Error: the total in books/p{page}.csv is wrong.", f"End of page {page}."])
 
 
 def auditor(asked):

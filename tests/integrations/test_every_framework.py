@@ -57,6 +57,8 @@ def test_a_long_run_folds_and_recalls(framework, api, mode):
     assert all(b"ctxfold_source" not in asked.raw and b"ctxfold_piece" not in asked.raw for asked in fake.asked)
     for (before, after), fit in zip(pairwise(fake.asked), fits[1:], strict=True):
         assert (after.messages[: len(before.messages)] == before.messages) != fit.report.folded
+    logs = [text for asked in fake.asked for text in map(str, asked.messages) if "are folded" in text]
+    assert any("call_id" in log or "tool_use_id" in log for log in logs)
     if api != "chat":
         assert any("are folded" in asked.text and thoughts(asked) for asked in fake.asked)
 

@@ -104,8 +104,8 @@ def test_openai_agents_keep_their_session_hooks_and_handoffs(fake, context):
             self.tools += 1
 
     hooks, session = Counting(), SQLiteSession("s1")
-    clerk = Agent("clerk", model="gpt-5", tools=[function_tool(read)], hooks=hooks)
-    desk = Agent("desk", model="gpt-5", handoffs=[clerk])
+    clerk = Agent("clerk", model="gpt-5.4", tools=[function_tool(read)], hooks=hooks)
+    desk = Agent("desk", model="gpt-5.4", handoffs=[clerk])
     clerk.handoffs.append(desk)
     with_ctxfold(desk, context, conversation=lambda run: f"of-{run.context.user_id}")
     fake.model = lambda asked: auditor(asked)._replace(**{} if "read" in asked.tools else handing_over)
