@@ -11,6 +11,7 @@ HOMES = {
     "pydantic_estimated": "harness:TieredByEstimate",
     "pydantic_without_usage": "harness:TieredWithoutUsage",
     "strands": "presets:Presets",
+    "strands_estimated": "presets:PresetsByEstimate",
     "trim_messages": "chains:Trim",
     "clear_tool_uses": "chains:ClearToolUses",
     "headroom": "compress:Compress",

@@ -1,29 +1,44 @@
 """Strands, with its three presets that need no model. Like ctxfold it keeps the originals, but in memory."""
 
-import json
 import logging
 
 from strands import Agent
 from strands.event_loop.event_loop import _estimate_input_tokens
 from strands.hooks import BeforeInvocationEvent, BeforeModelCallEvent
+from strands.models.model import _count_content_block_tokens
 from strands.models.openai import OpenAIModel
 
-from ctxfold.formats.values import as_object
-from peers.base import MODEL, Manager, assistant, calls_of, finish, text_of
+from ctxfold.formats.values import as_object, to_json
+from peers.base import MODEL, Manager, assistant, calls_of, exact, finish, text_of
 
 PRESETS = ["large_tool_offloading", "stale_tool_cleanup", "overflow_protection"]
 
 logging.getLogger("strands").setLevel(logging.ERROR)
 
 
+class _Estimating(OpenAIModel):
+    """It is never called. The retrieval tool is not counted, since the views are not charged for it."""
+
+    async def count_tokens(self, messages, tool_specs=None, *arguments, **options):
+        return await super().count_tokens(messages, None, *arguments, **options)
+
+
+class _Counting(OpenAIModel):
+    async def count_tokens(self, messages, tool_specs=None, system_prompt=None, system_prompt_content=None):
+        blocks = [block for message in messages for block in message["content"]]
+        counts = (_count_content_block_tokens(block, exact, lambda value: exact(to_json(value))) for block in blocks)
+        return exact(system_prompt or "") + sum(counts)
+
+
 class Presets(Manager):
     """Fires the events that the agent's loop fires. Replies carry the provider's usage."""
 
-    title, package = "Strands, three presets", "strands-agents"
+    title, package = "Strands, usage and exact counts", "strands-agents"
+    model = _Counting
 
     def __init__(self, budget):
         super().__init__(budget)
-        model = OpenAIModel(model_id=MODEL, context_window_limit=budget)  # it is never called
+        model = self.model(model_id=MODEL, context_window_limit=budget)
         self.agent = Agent(model=model, context_manager={"strategies": PRESETS}, callback_handler=None)
         self.arguments = {}
 
@@ -79,7 +94,12 @@ class Presets(Manager):
 
     def _call(self, use):
         given = self.arguments[use["toolUseId"]]
-        return use["toolUseId"], use["name"], given if as_object(given) == use["input"] else json.dumps(use["input"])
+        return use["toolUseId"], use["name"], given if as_object(given) == use["input"] else to_json(use["input"])
+
+
+class PresetsByEstimate(Presets):
+    title = "Strands, usage and its own estimate"
+    model = _Estimating
 
 
 def _only(blocks, kind):
