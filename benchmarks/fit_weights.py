@@ -40,14 +40,23 @@ def main():
     for source, path in enumerate(args.files):
         for transcript in transcripts.read(path)[:: args.every]:
             for facts, used in hindsight(transcript.body):
-                tables["names"].add(source, facts.name_features(), [name in used for name in facts.names])
+                tables["names"].add(
+                    source, columns(facts, facts.name_features()), [name in used for name in facts.names]
+                )
                 needed = [line.size >= worth.SHORTEST_LINE and line.fact in used for line in facts.lines]
-                tables["lines"].add(source, facts.line_features(), needed)
+                tables["lines"].add(source, columns(facts, facts.line_features()), needed)
     for name, examples in tables.items():
         print(f"{name}: {len(examples.labels):,} examples, {sum(examples.labels):,} used again")
         if not any(examples.labels):
             raise CtxfoldError("These runs are too short to learn from. Name more, or longer ones.")
     args.out.write_text(spelled({name: examples.fitted() for name, examples in tables.items()}), encoding="utf-8")
+
+
+def columns(facts, features):
+    of_steps = {
+        name: [facts.of_steps[step][index] for step in features.step] for index, name in enumerate(worth.STEP_FEATURES)
+    }
+    return of_steps | {"use": features.use, "shape": features.shape}
 
 
 def hindsight(body):
@@ -118,16 +127,16 @@ class Examples:
 
     def fitted(self):
         """Ridge logistic regression, by a Newton step on one feature at a time. Small files count for more."""
-        columns = {name: np.array(values) for name, values in self.features.items()}
+        features = {name: np.array(values) for name, values in self.features.items()}
         labels, sources = np.array(self.labels, float), np.array(self.sources)
         importance = np.bincount(sources)[sources] ** -0.5
         importance /= importance.mean()
         rate = np.average(labels, weights=importance)
         base = np.log(rate / (1 - rate))
         logits = np.full(len(labels), base)
-        weights = {name: np.zeros(worth.VALUES) for name in columns}
+        weights = {name: np.zeros(worth.VALUES) for name in features}
         for _ in range(PASSES):
-            for name, values in columns.items():
+            for name, values in features.items():
                 chances = 1 / (1 + np.exp(-logits))
                 slope = np.bincount(values, importance * (labels - chances), worth.VALUES) - SHRINKAGE * weights[name]
                 curve = np.bincount(values, importance * chances * (1 - chances), worth.VALUES) + SHRINKAGE

@@ -53,7 +53,7 @@ def test_errors_and_findings_stand_under_their_steps_in_order():
 
 
 def test_every_excerpt_is_a_whole_line_of_its_step():
-    history = [*OPENING, *FILLER]
+    history = [*OPENING, *steps(80, lines=4)]
     log = log_in(context().fit(history))
     refs = [int(ref) for ref in re.findall(r"^#(\d+) ", log, re.MULTILINE)]
     excerpts = [(ref, line.lstrip("> ")) for ref in refs for line in under(log, ref).splitlines()[1:]]
@@ -170,9 +170,10 @@ def test_subtasks_are_grouped_and_finished_ones_get_less_room():
     ctx.tasks.add("old", "Check the columns", status="done")
     ctx.tasks.add("new", "Check the rows")
     history = list(OPENING)
-    for number in range(30):
+    for number in range(80):
         for name in ("old", "new"):
-            history += [message | {"subtask_id": name} for message in steps(1, f"{name}_{number}")]
+            made = step(f"{name}_{number}", f"KeyError: {name}_column_{number} is missing", command=f"check {name}_{number}")
+            history += [message | {"subtask_id": name} for message in made]
     history += step("z", "", command="ls")
     sections = dict(re.findall(r"^\[Subtask (.*)\]\n([^\[]*)", log_in(ctx.fit(history)), re.MULTILINE))
     assert "old_" not in sections["new"]
@@ -208,6 +209,18 @@ def test_an_early_finding_outlives_many_folds():
     assert "ValueError: Index requires a name" in under(log_in(view), 2)
 
 
+def test_results_without_names_or_errors_still_fill_the_log_and_the_odd_line_stays():
+    def page(number):
+        lines = [f"Entry {number}.{row} of the ledger moved {row * 7} crates to the depot." for row in range(25)]
+        lines[9] = "The vault word is marmalade." if number == 2 else lines[9]
+        return step(f"p{number}", "\n".join(lines), name="read", book="ledger", page=number)
+
+    ctx = context()
+    log = log_in(ctx.fit([*OPENING, *(message for number in range(13) for message in page(number))]))
+    assert ctx.report.breakdown["log"] > 500
+    assert "The vault word is marmalade." in log
+
+
 def test_keep_rounds_is_honoured_as_far_as_there_is_room():
     history = [*OPENING, *FILLER]
     assert context(keep_rounds=6).fit(history)[-12:] == history[-12:]
@@ -219,13 +232,21 @@ def test_keep_rounds_is_honoured_as_far_as_there_is_room():
 
 def test_a_plain_chat_gets_a_small_log():
     rng = random.Random(1)
-    turns = [f"We went to lake_{rng.randrange(10**6)} because the road was closed that week." for _ in range(601)]
+    turns = [f"We went to lake_{rng.randrange(10**6)} because the road was shut that week." for _ in range(601)]
     ctx = context(8_000)
     ctx.fit([(assistant if index % 2 else user)(turn) for index, turn in enumerate(turns)])
     breakdown = ctx.report.breakdown
-    assert 0 < breakdown["log"] + breakdown["anchors"] < breakdown["recent"]
+    assert 100 < breakdown["log"] + breakdown["anchors"] < breakdown["recent"]
 
 
 def test_it_is_a_value_with_a_stable_name():
     assert StepLog() == StepLog()
     assert repr(StepLog()) == "StepLog()"
+
+
+@pytest.mark.parametrize(
+    "line", ["12:30:45 ERROR the disk is full", "src/main.c:12:5: error: no such field", "7:KeyError: first_shard"]
+)
+def test_an_error_behind_a_time_or_a_place_is_kept_as_written(line):
+    noise = "\n".join(f"compiled unit {number}" for number in range(30))
+    assert line in under(folded(*step("a", f"{noise}\n{line}\n{noise}", command="make")), 2)

@@ -12,7 +12,7 @@ import pytest
 
 from ctxfold import Context
 from ctxfold.strategies.steplog import StepLog, pool, worth, write_log
-from tests.support.runs import AWKWARD, TASK, WORDS, assistant, call, result, user
+from tests.support.runs import AWKWARD, SENTENCE, TASK, assistant, call, result, user
 
 ROOT = Path(__file__).parents[2]
 
@@ -21,7 +21,7 @@ def made_up_run(seed, length=60):
     rng = random.Random(seed)
 
     def lines(most):
-        words = [*WORDS, *AWKWARD, "ERROR:", "```", *(f"src/mod_{number}.py" for number in range(40))]
+        words = [*SENTENCE.split(), *AWKWARD, "ERROR:", "```", *(f"src/mod_{number}.py" for number in range(40))]
         return "\n".join(" ".join(rng.choices(words, k=rng.randint(1, 14))) for _ in range(rng.randint(0, most)))
 
     def value(depth=0):
@@ -115,7 +115,7 @@ def test_the_fitting_command_writes_weights_of_the_shipped_shape(tmp_path):
     runs, out = tmp_path / "runs.jsonl", tmp_path / "weights.json"
     history = made_up_run(3, 16)
     again = [call("z", arguments={"command": history[1]["content"] + history[2]["content"]}), result("z", "")]
-    runs.write_text(json.dumps({"messages": [*history[:-1], history[-1], *again]}))
+    runs.write_text(json.dumps({"messages": [*history, *again]}))
     subprocess.run([sys.executable, ROOT / "benchmarks/fit_weights.py", runs, "--out", out], check=True)
 
     def shape(tables):

@@ -7,7 +7,9 @@ line is worth; `choice` picks; `page` writes.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from math import log
 
+from ctxfold.entries import tokens_of
 from ctxfold.fold.draft import Draft, Gap, Log
 from ctxfold.fold.related import related_room
 from ctxfold.strategies.steplog import page
@@ -18,14 +20,14 @@ from ctxfold.strategies.steplog.steps import Step
 from ctxfold.strategies.steplog.worth import Facts
 
 # Shares of the room. A shallower fold loses less, but comes again sooner, and each one misses the provider's cache.
-TIGHT_DEPTH, AMPLE_DEPTH = 0.575, 0.535  # where a fold lands
+FIRST_DEPTH = 0.495  # where a fold lands when the history has only just outgrown the room
+LATER_DEPTH = 0.615  # and when it is LONG_HISTORY times the room, so that there is more to tell
 RECENT = 0.1  # the rounds kept verbatim
 CHAT_DEPTH, CHAT_RECENT = 0.3, 0.2  # in a chat, each question brings back the turns that it needs
 MOST_KEPT = 0.7  # the rounds kept for `keep_rounds`
 
-# Tokens.
-TIGHT_ROOM, AMPLE_ROOM = 7_000, 14_000
-LONGEST_LOG = 20_000  # in a larger room, the rest of the target goes to recent rounds
+LONG_HISTORY = 4
+LONGEST_LOG = 20_000  # tokens; in a larger room, the rest of the target goes to recent rounds
 
 FINISHED = 0.25  # what the steps of a finished subtask are worth beside others
 PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}
@@ -48,8 +50,9 @@ class StepLog:
 def _shares(draft: Draft) -> tuple[float, float]:
     if related_room(draft.history, draft.room):
         return CHAT_DEPTH, CHAT_RECENT
-    ease = min(max(draft.room - TIGHT_ROOM, 0) / (AMPLE_ROOM - TIGHT_ROOM), 1)
-    return TIGHT_DEPTH + ease * (AMPLE_DEPTH - TIGHT_DEPTH), RECENT
+    growth = tokens_of(draft.history) / max(draft.room, 1)
+    progress = log(min(max(growth, 1), LONG_HISTORY), LONG_HISTORY)
+    return FIRST_DEPTH + progress * (LATER_DEPTH - FIRST_DEPTH), RECENT
 
 
 def write_log(gap: Gap) -> Log:
@@ -57,7 +60,8 @@ def write_log(gap: Gap) -> Log:
     done = {task.id for task in gap.notes.tasks if task.status == "done"}
     emphasis = [PRIORITIES[step.priority] * (FINISHED if step.subtask in done else 1) for step in pool.steps]
     notes = page.notes_on(pool.steps, pool.shown)
-    picks = Choice(Facts(pool.steps, pool.shown_facts()), emphasis, notes, gap.count).within(gap.room)
+    facts = Facts(pool.steps, pool.shown_facts())
+    picks = Choice(facts, emphasis, notes, min(gap.room, LONGEST_LOG), gap.count).picks()
     while True:
         chosen = _by_step(picks, pool.steps)
         text, quotes = page.text(chosen, notes, done), page.quotes(chosen)

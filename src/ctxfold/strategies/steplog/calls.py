@@ -39,26 +39,22 @@ def is_old_text(key: str) -> bool:
 
 
 def parted(arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The short arguments as one line, and the others."""
+    """The short arguments as one line, and the others. Without a heading, the body's first line has to serve."""
     brief: list[str] = []
     rest: dict[str, Any] = {}
     room = HEADING
     for key, value in arguments.items():
         if room > 0 and records.is_plain(value) and not is_old_text(key) and not _NEW_TEXT.match(key):
             text = records.spelled(value)
-            brief.append(
-                f"{records.label(key)}={text}" if len(arguments) > 1 and (brief or rest or "/" not in text) else text
-            )
+            is_plain_enough = len(arguments) == 1 or (not brief and not rest and "/" in text)
+            brief.append(text if is_plain_enough else f"{records.label(key)}={text}")
             room -= len(brief[-1])
         else:
             rest[key] = value
-    if next(iter(arguments), None) in rest and not any(
-        isinstance(value, str) and "." in value and not value.endswith(".")
-        for key, value in arguments.items()
-        if key not in rest
-    ):
+    heading = " ".join(brief)
+    if next(iter(arguments), None) in rest and not files_in(heading):
         return "", rest  # a long command tells more than its options do
-    return " ".join(brief), rest
+    return heading, rest
 
 
 def files_in(text: str) -> set[str]:

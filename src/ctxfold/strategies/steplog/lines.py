@@ -21,7 +21,7 @@ _TOKEN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./@-]{3,}[A-Za-z0-9_]")
 _JOINT = re.compile(r"[./]")
 # What grep, cat -n or a diff puts before a line of a file.
 _GUTTER = re.compile(
-    r"(?:[\w./-]{1,120}\.\w{1,5}[:-](?:\d+[:-]|(?=\s))|\d{1,6}(?:[:\t→|]|-(?!\d))|[+-](?=\s\s|[A-Za-z]))\s*"
+    r"(?:[\w./-]{1,120}\.\w{1,5}[:-](?:\d+[:-]|(?=\s))|\d{1,6}(?:[\t→|]|[:-](?!\d))|[+-](?=\s|[A-Za-z]))\s*"
 )
 
 
@@ -50,7 +50,9 @@ def split(text: str, is_prose: bool = False) -> list[str]:
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
     lines = list(filter(None, map(str.strip, text.splitlines())))
-    limit = LONGEST_LINE if not is_prose else _SHORT_PROSE if text.isascii() else _SHORT_PROSE // 3
+    limit = LONGEST_LINE
+    if is_prose:
+        limit = _SHORT_PROSE if text.isascii() else _SHORT_PROSE // 3  # Chinese says more in a character
     if max(map(len, lines), default=0) <= limit:
         return lines
     return [piece for line in lines for piece in (_pieces(line) if len(line) > limit else (line,))]
@@ -67,7 +69,7 @@ def line_of(kind: str, text: str) -> Line:
     fact = text
     if kind == RESULT and (gutter := _GUTTER.match(text)):
         fact = text[gutter.end() :]
-        text = f"{gutter[0].rstrip()} {fact}"
+        text = f"{gutter[0].rstrip()} {fact}" if gutter[0][-1].isspace() else text
     return Line(kind, text, fact, names_in(text), len(fact.encode(errors="replace")))
 
 

@@ -57,7 +57,7 @@ def text(chosen: Chosen, notes: Mapping[Step, str], done: Collection[str]) -> st
         marked = list(_marked(_in_order(step, chosen[step])))
         if step.call and step.call in chosen[step]:
             rows += [f"#{step.ref} {step.call.text}{notes.get(step, '')}", *marked]
-        else:
+        elif marked:
             rows += [f"#{step.ref} {marked[0]}", *marked[1:]]
     return "\n".join(rows)
 

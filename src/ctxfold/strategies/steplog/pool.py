@@ -146,7 +146,7 @@ def _bits(steps: Sequence[Step], quoted: Mapping[int, Collection[Line]]) -> int:
     bits, offset = 0, 0
     for step in steps:
         if lines := quoted.get(step.position):
-            bits |= sum([1 << index for index, line in enumerate(step.lines.values(), offset) if line in lines])
+            bits |= sum([1 << index for index, line in enumerate(step.lines.values()) if line in lines]) << offset
         offset += len(step.lines)
     return bits
 

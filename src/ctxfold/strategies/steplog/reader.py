@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ctxfold.entries import Entry
+from ctxfold.fold.recall import RECALL
 from ctxfold.messages import Part
-from ctxfold.search.catalog import RECALL_TOOL
 from ctxfold.strategies.steplog import calls, records, story
 from ctxfold.strategies.steplog.lines import (
     CALL,
@@ -56,11 +56,11 @@ class Reader:
         by_id: dict[str, Step] = {}
         for entry, following in zip(entries, [*entries[1:], None], strict=True):
             if entry.message.role == "assistant":
-                is_answered = following is not None and following.message.role == "user"
+                is_answered = following is not None and following.message.role == "user" and not following.words
                 steps += self._reply(entry, by_id, is_answered, limit)
                 continue
             for part in entry.message.only("result") if entry.words else entry.message.parts:
-                if not steps or steps[-1].is_person:
+                if not steps or steps[-1].is_person or entry.message.role == "system":
                     steps.append(Step.at(entry))
                 self._result(by_id.get(part.id, steps[-1]), entry, part, limit)
             if entry.words:
@@ -126,7 +126,7 @@ class Reader:
         step.sent = step.add([step.call, *body], {step.call.fact: story.CALL})
 
     def _result(self, step: Step, entry: Entry, part: Part, limit: int) -> None:
-        if step.signature.startswith(f"{RECALL_TOOL} "):
+        if step.signature.startswith(f"{RECALL.name} "):
             return  # a copy of what the history has already
         if step.call and entry.position > step.position + 1:
             step.result_ref = step.result_ref or entry.ref

@@ -14,22 +14,31 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, repeat
 from math import exp
 from pathlib import Path
+from typing import NamedTuple
 
 from ctxfold.strategies.steplog.lines import CALL, QUOTE, REPLACED, RESULT, SAID, SENT, Line
 from ctxfold.strategies.steplog.steps import Step
 
-Features = dict[str, list[int]]  # a column for each feature, with a value for each fact
 Weights = Mapping[str, Sequence[float]]
 
+STEP_FEATURES = ("age", "step size", "step reuse")
 VALUES = 36  # every feature is below this
 SHORTEST_LINE = 22  # a shorter one is easily written again, so only its names count
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 
-_KINDS = {kind: index for index, kind in enumerate((RESULT, SENT, CALL, REPLACED, SAID, QUOTE))}
+_KINDS = {kind: 6 * index for index, kind in enumerate((RESULT, SENT, CALL, REPLACED, SAID, QUOTE))}
 _AGES = (2, 4, 7, 11, 17, 26, 40, 70)  # steps
-_TIMES = (0, 1, 2, 3, 3, 4, 4, 4)
+_TIMES = (1, 2, 3, 5, 8)
 _SHARES = (0.02, 0.2)
-_LINE_LENGTHS = (SHORTEST_LINE, 26, 32, 45, 65, 90, 140)
+_LINE_LENGTHS = (SHORTEST_LINE, 32, 45, 70, 120)
+
+
+class Features(NamedTuple):
+    """Each has a value for each fact."""
+
+    step: list[int]  # the index in `Facts.of_steps` for the last step that had it
+    use: list[int]
+    shape: list[int]
 
 
 class Facts:
@@ -56,35 +65,45 @@ class Facts:
         self._sent = Counter(chain.from_iterable([step.sent for step in steps]))
         self._seen = Counter(chain.from_iterable([step.facts for step in steps]))
         reused = {fact for fact in self._sent if self._seen[fact] > 1}
-        self._of_steps = {
-            "age": [bisect(_AGES, age) for age in range(len(steps), 0, -1)],
-            "step size": [min(len(s.facts).bit_length(), 7) + 8 * (2 * len(s.sent) > len(s.facts)) for s in steps],
-            "step reuse": [bisect(_SHARES, len(s.facts & reused) / (len(s.facts) + 1)) for s in steps],
-        }
+        ages = range(len(steps), 0, -1)
+        self.of_steps = list(chain.from_iterable(map(_traits, steps, ages, repeat(reused))))
+
+    def name_chances(self) -> list[float]:
+        return self._chances(self.name_features(), weights()["names"])
+
+    def line_chances(self) -> list[float]:
+        return self._chances(self.line_features(), weights()["lines"])
 
     def name_features(self) -> Features:
-        return self._features(self.names) | {"shape": list(map(_shape, self.names))}
+        return self._features(self.names, list(map(_shape, self.names)))
 
     def line_features(self) -> Features:
-        facts = [line.fact for line in self.lines]
-        return self._features(facts) | {
-            "kind": [_KINDS[line.kind] for line in self.lines],
-            "length": [bisect(_LINE_LENGTHS, line.size) for line in self.lines],
-        }
+        shapes = [_KINDS[line.kind] + bisect(_LINE_LENGTHS, line.size) for line in self.lines]
+        return self._features([line.fact for line in self.lines], shapes)
 
-    def _features(self, facts: list[str]) -> Features:
-        last = list(map(self._last.__getitem__, facts))
-        features = {name: list(map(values.__getitem__, last)) for name, values in self._of_steps.items()}
-        features["use"] = uses = list(map(_use, map(self._sent.get, facts), map(self._seen.get, facts)))
-        features["age"] = [age + 9 if use > 5 else age for age, use in zip(features["age"], uses, strict=True)]
-        return features
+    def _features(self, facts: list[str], shapes: list[int]) -> Features:
+        uses = list(map(_use, map(self._sent.get, facts, repeat(0)), map(self._seen.__getitem__, facts)))
+        last, sent = self._last, self._sent
+        return Features([2 * last[fact] + (fact in sent) for fact in facts], uses, shapes)
+
+    def _chances(self, features: Features, weights: Weights) -> list[float]:
+        age, size, reuse, use, shape = (weights[name] for name in (*STEP_FEATURES, "use", "shape"))
+        steps = [age[a] + size[b] + reuse[c] for a, b, c in self.of_steps]
+        return [1 / (1 + exp(-steps[a] - use[b] - shape[c])) for a, b, c in zip(*features, strict=True)]
+
+
+def _traits(step: Step, age: int, reused: set[str]) -> list[tuple[int, int, int]]:
+    """A step's age, size and reuse: for facts that the model never sent, and for the rest, which age otherwise."""
+    facts = len(step.facts)
+    size = min(facts.bit_length(), 7) + 8 * (2 * len(step.sent) > facts)
+    reuse = bisect(_SHARES, len(step.facts & reused) / (facts + 1))
+    return [(bisect(_AGES, age) + offset, size, reuse) for offset in (0, len(_AGES) + 1)]
 
 
 @functools.lru_cache(maxsize=1 << 10)
-def _use(sent: int | None, seen: int | None) -> int:
+def _use(sent: int, seen: int) -> int:
     """In how many steps the model sent a fact, and in how many it turned up at all."""
-    first, second = (_TIMES[times] if times < len(_TIMES) else 5 for times in (sent or 0, seen or 0))
-    return 6 * first + second
+    return 6 * bisect(_TIMES, sent) + bisect(_TIMES, seen)
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -115,8 +134,3 @@ def weights() -> Mapping[str, Weights]:
     """The weights for "names" and for "lines"."""
     tables: dict[str, Weights] = json.loads(WEIGHTS_FILE.read_bytes())
     return tables
-
-
-def chances(features: Features, weights: Weights) -> list[float]:
-    terms = [map(weights[name].__getitem__, values) for name, values in features.items()]
-    return [1 / (1 + exp(-logit)) for logit in map(sum, zip(*terms, strict=True))]
