@@ -207,6 +207,7 @@ def command_times(language, length):
 
 
 def commands():
+    command_times("English", 120)
     table("Command, with Python's start", command_times)
 
 

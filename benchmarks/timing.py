@@ -1,8 +1,12 @@
 """Processor time, and Markdown tables of it."""
 
 import multiprocessing
+import os
 import time
 from concurrent.futures import ProcessPoolExecutor
+
+# An installed package has its bytecode, so a child process must not be timed compiling it.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def seconds(function, *arguments, **options):
