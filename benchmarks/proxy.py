@@ -1,4 +1,4 @@
-"""Time the proxy: python benchmarks/proxy.py [--headroom PATH_TO_ITS_COMMAND] [--llama]
+"""Time the proxy: python benchmarks/proxy.py [--headroom PATH_TO_ITS_COMMAND] [--llama [API ...]]
 
 These are wall times across several processes, so they need an otherwise idle machine. The upstream answers at once, and
 each request goes to it directly and through each proxy in turn. `--llama` runs the llama.cpp conversation instead.
@@ -180,9 +180,9 @@ async def concurrency(url):
     print(f"20 streams, while a new history of {len(huge) / 1e6:.1f} MB is folded in {took:.0f} ms: {during}")
 
 
-def llama():
+def llama(apis):
     with llama_server(long_talk.WINDOW) as direct, serve(direct, "--store", ":memory:") as (url, _):
-        for api in long_talk.APIS:
+        for api in apis:
             print(f"{api}: {long_talk.hold(url, api, turns_a_request=1)}", flush=True)
 
 
@@ -203,6 +203,6 @@ def main(headroom_command):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--headroom", help="the `headroom` command, from pip install 'headroom-ai[proxy]==0.42.*'")
-    parser.add_argument("--llama", action="store_true")
+    parser.add_argument("--llama", nargs="*", choices=long_talk.APIS, help="on these APIs, or all three")
     arguments = parser.parse_args()
-    llama() if arguments.llama else main(arguments.headroom)
+    main(arguments.headroom) if arguments.llama is None else llama(arguments.llama or long_talk.APIS)

@@ -59,5 +59,6 @@ def hold(url, api, turns_a_request):
             totals.largest = max(totals.largest, usage.input)
             totals.input += usage.input
             totals.cached += usage.cache_read
-        messages.append({"role": "assistant", "content": text.strip() or "Noted."})
+        kind = {"type": "message"} if api == "responses" else {}  # llama.cpp requires it
+        messages.append({**kind, "role": "assistant", "content": text.strip() or "Noted."})
     return totals

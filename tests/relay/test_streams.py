@@ -58,6 +58,19 @@ def test_calls_without_indexes_are_told_apart_by_their_ids():
     assert calls_in_chat(ours, theirs) == [{**theirs, "index": 0}]
 
 
+def test_one_choice_that_has_ended_does_not_hold_up_another():
+    stream = Stream(APIS["chat"], None)
+    stream.begin(may_continue=False)
+    chunks = [
+        {"index": 0},
+        {"index": 1},
+        {"index": 0, "finish_reason": "stop"},
+        {"index": 1, "delta": {"content": "x"}},
+    ]
+    data = sse(*({"choices": [chunk]} for chunk in chunks))
+    assert stream.feed(data) == data
+
+
 def test_a_hidden_round_keeps_the_input_of_a_server_tool():
     block = {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}}
     _, stream = relayed(

@@ -23,7 +23,7 @@ from ctxfold.relay.stream import MISSHAPEN
 from ctxfold.relay.tally import Notice, Tally, log
 from ctxfold.relay.turn import Turn, offers_recall
 from ctxfold.tokens.models import prices
-from ctxfold.tokens.overflow import Overflow, is_binding_error
+from ctxfold.tokens.overflow import Overflow, is_binding_error, read_overflow
 from ctxfold.tokens.usage import Usage, read_usage
 
 MOST_RETRIES = 3
@@ -79,12 +79,13 @@ class Folding:
 
     async def cure(self, error: bytes | Overflow) -> bool:
         """Whether `content` has changed in a way that may escape this error."""
-        if self._tally.retries >= MOST_RETRIES:
+        is_about_thinking = isinstance(error, bytes) and (is_binding_error(error) or _STRANDED_REASONING.search(error))
+        is_curable = is_about_thinking or isinstance(error, Overflow) or read_overflow(error)
+        if not is_curable or self._tally.retries >= MOST_RETRIES:
             return False
         failed = self.content
         if turn := self._turn:
             await self._advance(partial(turn.refit, error))
-        is_about_thinking = isinstance(error, bytes) and (is_binding_error(error) or _STRANDED_REASONING.search(error))
         if is_about_thinking:
             self.content = self._without_reasoning() if self.content == failed else self.content
             self._tally.notices["thinking-dropped"] = "The provider refused earlier thinking."

@@ -115,8 +115,7 @@ class FakeProvider:
             return replies.overflow(asked.api, asked.tokens, self.window)
         id = hashlib.sha256(asked.raw).hexdigest()[:12]
         if route.endswith("/compact"):
-            task = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Carry on."}]}
-            output = [task, {"type": "compaction", "id": f"cmp_{id}", "encrypted_content": f"sealed{id}"}]
+            output = [{"type": "compaction", "id": f"cmp_{id}", "encrypted_content": f"sealed{id}"}]
             return {"id": f"resp_{id}", "object": "response.compaction", "created_at": 1, "output": output}
         reply = self.model(asked)
         if isinstance(reply, Failure):

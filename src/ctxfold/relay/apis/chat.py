@@ -29,6 +29,7 @@ class _Splice(Splice):
         self._usage: Json | None = None
         self._calls: list[_Call] = []
         self._open: dict[int | None, _Call] = {}
+        self._finished: dict[int | None, bool] = {}
         self._gap = PARAGRAPH if self._has_text else ""
 
     def shown(self, event: Json) -> Json | None:
@@ -39,8 +40,9 @@ class _Splice(Splice):
             event = {**event, "id": self._id}
         if not event.get("choices"):
             return None if self.continues else event
-        if self.hidden is None:
-            self.has_ended |= bool(event["choices"][0].get("finish_reason"))
+        if self.hidden is None:  # there may be several choices
+            self._finished |= {choice.get("index"): bool(choice.get("finish_reason")) for choice in event["choices"]}
+            self.has_ended |= all(self._finished.values())
             return event
         choice = self._choice(event["choices"][0])
         if choice == event["choices"][0] and not self.continues:
