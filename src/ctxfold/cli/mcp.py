@@ -27,7 +27,7 @@ def command(
     Put this in a client's configuration, in place of the server's own command.
     """
     if not find_spec("mcp"):
-        raise CtxfoldError('This command needs the MCP SDK: pip install "ctxfold[mcp]"')
+        raise CtxfoldError('This command needs the mcp extra. In a clone of ctxfold: pip install ".[mcp]"')
     if not shutil.which(server[0]):
         raise CtxfoldError(f"Cannot start the server: there is no program {server[0]!r}.")
     from ctxfold.integrations.mcp.proxy import serve

@@ -17,7 +17,7 @@ def train_extra(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise CtxfoldError('Local models need the train extra: pip install "ctxfold[train]"') from None
+        raise CtxfoldError('Local models need the train extra. In a clone of ctxfold: pip install ".[train]"') from None
 
 
 def load_model(source: str | os.PathLike[str]) -> tuple[Any, Any]:
