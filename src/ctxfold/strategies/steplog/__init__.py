@@ -20,8 +20,8 @@ from ctxfold.strategies.steplog.steps import Step
 from ctxfold.strategies.steplog.worth import Facts
 
 # Shares of the room. A shallower fold loses less, but comes again sooner, and each one misses the provider's cache.
-FIRST_DEPTH = 0.495  # where a fold lands when the history has only just outgrown the room
-LATER_DEPTH = 0.615  # and when it is LONG_HISTORY times the room, so that there is more to tell
+FIRST_DEPTH = 0.49  # where a fold lands when the history has only just outgrown the room
+LATER_DEPTH = 0.61  # and when it is LONG_HISTORY times the room, so that there is more to tell
 RECENT = 0.1  # the rounds kept verbatim
 CHAT_DEPTH, CHAT_RECENT = 0.3, 0.2  # in a chat, each question brings back the turns that it needs
 MOST_KEPT = 0.7  # the rounds kept for `keep_rounds`

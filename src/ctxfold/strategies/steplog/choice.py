@@ -18,14 +18,16 @@ from ctxfold.strategies.steplog.steps import Step
 
 Pick = tuple[Step, Line]
 
-STORY_ROOM = 9_500  # tokens: in a smaller log, the story gives way in proportion to what is needed next
-LEAST_STORY, MOST_STORY = 0.2, 0.9
+# The story counts in full in a log of about this many tokens. In a smaller one it gives way to what is needed next,
+# and a larger one reaches down so far that it would take in every passing remark.
+STORY_ROOM = 7_000
+LEAST_STORY = 0.2
 HALF_LIFE = 60  # steps, over which a story's worth falls halfway to its floor of one half
 RAMBLING = 0.8  # what each sentence or error of a step leaves of the next one's story
 RETOLD = 0.3  # what is left of a story when all its words are in the log already
 LEAST_WORTH = 1.0  # a line is not worth its bill if a whole log of its like would be worth less than this
 LEAST_FILL = 0.6  # of the room, which even such lines may take: they may be of a kind that the weights never saw
-HEADING_SHARE = 0.6  # of a heading's tokens, held against the first line under it; later lines will share it
+HEADING_SHARE = 0.25  # of a heading's tokens, held against the first line under it; later lines will share it
 TIER = 1.2  # each is worth this many times the one below
 SLACK = 2  # tiers that a line may have fallen, and still be taken
 
@@ -64,7 +66,7 @@ class Choice:
         self._names = dict(zip(facts.names, facts.name_chances(), strict=True))
         self._own = facts.line_chances()
         self._told: set[str] = set()
-        weight = min(max(room / STORY_ROOM, LEAST_STORY), MOST_STORY)
+        weight = max(min(room / STORY_ROOM, STORY_ROOM / max(room, 1)), LEAST_STORY)
         sections = [
             _Section(step, scale, weight * (1 + HALF_LIFE / (HALF_LIFE + age)) / 2, NOTE_TOKENS * (step in notes))
             for step, scale, age in zip(facts.steps, emphasis, range(len(facts.steps), 0, -1), strict=True)
