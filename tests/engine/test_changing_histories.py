@@ -3,7 +3,7 @@
 import pytest
 
 from ctxfold import Context, CtxfoldError, FormatError, count_tokens
-from tests.support.dialects import PIXEL, text_in
+from tests.support.dialects import DIALECTS, PIXEL, text_in
 from tests.support.fake_provider import check
 from tests.support.runs import TASK, assistant, call, output, result, steps, tool_loop, user
 
@@ -81,6 +81,19 @@ class TestAFitInsideAReply:
         ctx, history = context(), [*tool_loop(30), call("a", "b"), result("b", "two")]
         ctx.fit(history)
         assert ctx.fit([*history, result("a", "one")])[-3:] == [*history[-2:], result("a", "one")]
+
+    @pytest.mark.parametrize("name", DIALECTS)
+    @pytest.mark.parametrize("calls", [2, 90])
+    def test_a_fold_inside_a_batch_is_mended_when_the_batch_ends(self, name, calls):
+        dialect, ctx = DIALECTS[name](), context(model=None)
+        history, ids = [dialect.user(TASK)], [f"c{number}" for number in range(calls)]
+        history += dialect.reply(
+            output("plan", 300), [(id, output(id, 2)) for id in ids], "Hm.", dialect.body("S", history)
+        )
+        history += dialect.results([(id, "done") for id in ids])
+        for end in sorted({2, 3, len(history) - 1, len(history)}):
+            sent = ctx.fit_request(dialect.body("S", history[:end]))
+        assert dialect.problems(sent) == [] and "No result" not in text_in(sent)
 
     def test_a_pin_waits_for_the_result(self):
         ctx, history = context(), [user(TASK), call("a")]

@@ -92,6 +92,7 @@ def test_identity_ignores_tags_and_nulls_but_not_arguments(api):
 
 def test_identity_copies_nothing_when_there_is_nothing_to_strip(api):
     raw = api.write(Message.of_text("user", "Hello"))
+    raw.pop("type", None)
     assert api.identity(raw) is raw
 
 

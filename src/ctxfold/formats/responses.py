@@ -57,7 +57,8 @@ class Responses(Format):
         text_type = "output_text" if message.role == "assistant" else "input_text"
         content = blocks.as_content([blocks.write_block(part, text_type) for part in message.parts], message) or ""
         is_same = _is_message(old) and _ROLES.get(old.get("role", "")) == message.role
-        return blocks.outgoing({**(old if is_same else {"role": message.role}), "content": content})
+        # OpenAI infers the type of a message, but llama.cpp does not.
+        return blocks.outgoing({**(old if is_same else {"type": "message", "role": message.role}), "content": content})
 
     def identity(self, raw: Json) -> Json:
         return blocks.essence(without(raw, "type") if raw.get("type") == "message" else raw)
