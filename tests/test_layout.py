@@ -18,7 +18,7 @@ LAYERS = [
     {"state", "shrink", "search", "archive"},
     {"formats", "tokens"},
     {"entries"},
-    {"messages", "errors", "naming"},
+    {"messages", "errors", "naming", "patterns"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 

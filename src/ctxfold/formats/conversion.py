@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
@@ -10,8 +9,9 @@ from ctxfold.formats.base import Format
 from ctxfold.formats.registry import named
 from ctxfold.formats.validation import take_call
 from ctxfold.messages import Json, Message, Part
+from ctxfold.patterns import lazy
 
-_NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]")
+_NOT_IN_AN_ID = lazy(r"[^A-Za-z0-9_-]")
 
 
 def convert(messages: Sequence[Message], format: Format | str) -> Json:

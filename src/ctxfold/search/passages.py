@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 
-_SENTENCE_END = re.compile(
+from ctxfold.patterns import lazy
+
+_SENTENCE_END = lazy(
     r"""([.!?。！？\n](?:
         (?<=\n)
       | (?<=[。！？])[。！？”’」』）]*+
@@ -14,11 +16,11 @@ _SENTENCE_END = re.compile(
 )
 _BREAKS = ("\n", "。", "},", ". ", "；", "; ", "，", ", ", " ", ",")
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
-_DATE = re.compile(
+_DATE = lazy(
     rf"\d{{4}}[-/.]\d\d?[-/.]\d|\d[-/.]\d\d?[-/.]\d{{4}}|\d ?月 ?\d|\b{_MONTH}\.? \d|\d(?:st|nd|rd|th)? {_MONTH}\b"
 )
 # A turn may open with a stamp in brackets, or with a line of its own that is set out as a heading.
-_HEADING = re.compile(
+_HEADING = lazy(
     r"[\[(【][^\])】\n]{4,80}[\])】]\s?"
     r"|(?:#+ |---|===|(?:date|time|today|日期|时间) ?[:：]|today is |\d{4}[-/年]).{4,60}(?:\n|$)",
     re.IGNORECASE,

@@ -11,13 +11,15 @@ from operator import add
 
 import Stemmer  # type: ignore[import-not-found]
 
+from ctxfold.patterns import lazy
+
 # Thai, kana, Han and Hangul: scripts in which spaces do not set the words apart.
 _UNSPACED = "\u0e00-\u0e7f\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
-_RUN = re.compile(f"[{_UNSPACED}]+")
-_WORD = re.compile(r"\w{1,80}+(?:[-./:@'’]\w{1,80}+){0,12}")
+_RUN = lazy(f"[{_UNSPACED}]+")
+_WORD = lazy(r"\w{1,80}+(?:[-./:@'’]\w{1,80}+){0,12}")
 _JOINTS = ("/", ":", "@", ".", "-", "_", "'", "’")  # loosest first
-_HUMP = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_CONTRACTION = re.compile(r"(?:n['’]t|['’](?:s|m|d|re|ve|ll))$", re.IGNORECASE)
+_HUMP = lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_CONTRACTION = lazy(r"(?:n['’]t|['’](?:s|m|d|re|ve|ll))$", re.IGNORECASE)
 
 _STOP_WORDS = """
 a about all also am an and any are as at be been being but by ca can could did do does doing for from had has have

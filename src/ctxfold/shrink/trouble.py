@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
+
+from ctxfold.patterns import lazy
 
 WARNING, MENTION, ERROR, GRAVE, FATAL = range(1, 6)
 
@@ -29,7 +30,7 @@ _SIGNS = (
     ),
     (WARNING, r"(?i:\bwarn(?:ing)?\b)|Warning:|警告"),
 )
-_PATTERNS = [(severity, re.compile(pattern)) for severity, pattern in _SIGNS]
+_PATTERNS = [(severity, lazy(pattern)) for severity, pattern in _SIGNS]
 # Every sign holds one of these. Looking for them is far quicker than trying the patterns on each line.
 _HINTS = (
     *("err", "fail", "fatal", "panic", "critical", "emerg", "severe", "exception", "warn", "denied", "refused"),

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Collection
 from typing import Any
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.patterns import lazy
 
 Change = dict[str, Any]  # "op" names the change, and "by" its author, who is the program unless it says otherwise
 
@@ -15,7 +15,7 @@ PROGRAM = "program"
 MODEL = "model"
 
 # What JSON leaves bare, but could start a line, reorder one, or open a tag.
-_UNSAFE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069]|<(?=[^\s\d=])")
+_UNSAFE = lazy(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069]|<(?=[^\s\d=])")
 
 
 def author(change: Change) -> str:

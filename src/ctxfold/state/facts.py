@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ctxfold.entries import Entry
+from ctxfold.patterns import lazy
 
 MAX_FACTS = 300
 _READ = 4000  # characters at each end of a long text
@@ -14,16 +15,16 @@ _LONGEST_LINE = 160
 _KEY = 12  # characters before a value that are likely to name it
 _WEIGHT = {"user": 8, "assistant": 3, "tool": 1}  # of one mention: what people say and the agent uses matters most
 
-_CANDIDATE = re.compile(r"(?<![\w./:@#$€£¥~%+-])[\w./:@#$€£¥~%+?&=-]{2,300}+(?:,\d{3}[\d.]*+)*", re.ASCII)
-_KIND = re.compile(
+_CANDIDATE = lazy(r"(?<![\w./:@#$€£¥~%+-])[\w./:@#$€£¥~%+?&=-]{2,300}+(?:,\d{3}[\d.]*+)*", re.ASCII)
+_KIND = lazy(
     r"(?P<url>[a-z]{2,12}://.{3,})"
     r"|(?P<number>[$€£¥+-]?\d[\d,.:/-]*(?:%|[a-zA-Z]{1,3}|T[\d:.]+Z?)?)"
     r"|(?P<id>[\w.+-]+@[\w-]+\.[\w.]+|#\w*\d{2}\w*|(?=[\w-]*\d)[\w-]{4,})"
     r"|(?P<path>[~.]{0,2}(?:/[\w.@-]+){2,}/?|[\w.~/-]*\w\.[a-z]{2,4}(?::\d+)?|[\w.-]+(?:/[\w.-]+){2,}/?)"
 )
-_FILE = re.compile(r"/|\.(?:py|[jt]sx?|json|md|txt|toml|ya?ml|csv|pdf|html?|rs|go|java|cpp|sh|sql|log|docx?|xlsx?)\b")
-_GAP = re.compile(r"[,，;；。] ?(?!\d)| (?<!: )")
-_WORD = re.compile(r"[^\W\d_]{2}")
+_FILE = lazy(r"/|\.(?:py|[jt]sx?|json|md|txt|toml|ya?ml|csv|pdf|html?|rs|go|java|cpp|sh|sql|log|docx?|xlsx?)\b")
+_GAP = lazy(r"[,，;；。] ?(?!\d)| (?<!: )")
+_WORD = lazy(r"[^\W\d_]{2}")
 
 
 class Fact(NamedTuple):

@@ -8,6 +8,7 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from ctxfold.patterns import lazy
 from ctxfold.search import sentences
 from ctxfold.state.cues import CHINESE, ENGLISH, Sense
 
@@ -18,9 +19,9 @@ _LONGEST = 400  # characters of a sentence
 _LONGEST_LIST = 1200
 _LOOK_BACK = 40
 
-_EXCEPTION = re.compile(r"(?:unless|except|but|only if|use|instead)\b|除非|除了|但|不过", re.IGNORECASE)
-_ITEM = re.compile(r" {0,4}(?:[-*•]|\d{1,2}[.)、])")
-_QUESTION = re.compile(r"(?<!, ok)(?<!okay)(?<!好吗)(?<!好不好)[?？]$|(?<!好)[吗呢][。！]?$")
+_EXCEPTION = lazy(r"(?:unless|except|but|only if|use|instead)\b|除非|除了|但|不过", re.IGNORECASE)
+_ITEM = lazy(r" {0,4}(?:[-*•]|\d{1,2}[.)、])")
+_QUESTION = lazy(r"(?<!, ok)(?<!okay)(?<!好吗)(?<!好不好)[?？]$|(?<!好)[吗呢][。！]?$")
 
 
 class Instruction(NamedTuple):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, NamedTuple
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.patterns import lazy
 from ctxfold.state.changes import MODEL, PROGRAM, Change, author, choice_field, quoted, section, text_field
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ STATUSES = ("todo", "running", "done", "blocked")
 MODEL_TASKS = 40
 MODEL_FIELD_CHARACTERS = 120
 
-_ID = re.compile(r"[\w./-]{1,40}")
+_ID = lazy(r"[\w./-]{1,40}")
 
 
 class Task(NamedTuple):

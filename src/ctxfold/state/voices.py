@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 
 from ctxfold.messages import Json, Message
+from ctxfold.patterns import lazy
 
 IsUser = Callable[[Json], bool | None]
 
@@ -13,20 +14,20 @@ ANCHORS_TAG = "ctxfold-anchors"
 _GLANCE = 400  # characters read at the start of a message, or at the end of a reply's prose
 
 # Blocks that clients add to a user message.
-_NOTICE = re.compile(
+_NOTICE = lazy(
     rf"<(/?)(?=[a-z])({ANCHORS_TAG}|system[-_](?:reminder|notice|notification|message|warning|info)|reminder(?:Instructions)?"
     r"|environment_(?:context|details|info)|(?:user|project)_(?:instructions|info|rules|layout|shell_command)"
     r"|(?:local-command|bash)-(?:stdout|stderr|caveat)|command-(?:name|message)|[a-z]+[-_]notification"
     r"|[a-z-]{1,30}-hook|ide_[a-z_]{1,30}|workspace_info|editorContext|additional_data|attached_files|attachments"
     r"|file_contents?|folder_content|turn_aborted)(?: [^<>\n]{0,300})?>"
 )
-_PROJECT_FILE = re.compile(
+_PROJECT_FILE = lazy(
     r"\s{0,9}(?:#+ |Contents of |Instructions from:? )\S{0,200}?\b[A-Z]{4,12}\.md(?: instructions| \(|:?\n)"
 )
-_STATUS_LINE = re.compile(r"\[Request interrupted[^\]\n]{0,40}\]\s*|Caveat: The messages below were generated[^\n]*\s*")
+_STATUS_LINE = lazy(r"\[Request interrupted[^\]\n]{0,40}\]\s*|Caveat: The messages below were generated[^\n]*\s*")
 
 # How scaffolds wrap output that they send in the user's role.
-_ENVELOPE = re.compile(
+_ENVELOPE = lazy(
     r"\s{0,9}(?:(?:[\w ]{1,40}:\s{1,4})?<(?:return_?code|exit_?code|output|stdout|stderr|observation|error"
     r"|(?:(?:tool|function|execution|command)_(?:call_|use_)?)?(?:results?|response|output|error))[ >]"
     r"|(?:observation|(?:tool|function|execution|code) (?:call )?(?:output|result|response|error)s?|exit ?code"
@@ -35,30 +36,30 @@ _ENVELOPE = re.compile(
     re.IGNORECASE,
 )
 # Actions that no reply would show to a person, matched near its end.
-_ACTION = re.compile(
+_ACTION = lazy(
     r"</(?:function|invoke|execute|tool|[a-z]+_[a-z_]+)>\s*\Z|<end_(?:code|action)>"
     r"|^(?:Action(?: Input| \d+)?|行动|动作) ?[:：]",
     re.MULTILINE,
 )
-_JSON_ACTION = re.compile(r'"(?:action_input|tool|tool_name|tool_calls?|keystrokes)"\s?:')
+_JSON_ACTION = lazy(r'"(?:action_input|tool|tool_name|tool_calls?|keystrokes)"\s?:')
 _SHELLS = frozenset({"bash", "sh", "shell", "zsh", "console", "powershell", "cmd"})
 _SCRIPTS = frozenset({"", "python", "py", "ipython", "sql"})
 _INTENT = r"\b(?:let me|let's|let us|i'll|i will|i need to|i should|i'm going to)\b"
-_ACTS = re.compile(rf"{_INTENT}|让我|我来|我先|我将|我需要")
-_PROBES = re.compile(
+_ACTS = lazy(rf"{_INTENT}|让我|我来|我先|我将|我需要")
+_PROBES = lazy(
     rf"{_INTENT}(?: \w+){{0,2}} (?:check|run|look|see|inspect|examine|explore|search|verify|list|read|open|find)\b"
     r"|^(?:thought|discussion|思考)\b|我[来先]?(?:看看|查看|检查|运行|执行)",
     re.MULTILINE,
 )
-_ADDRESSES = re.compile(r"\b(?:you|your|let me know)\b|[你您请]")
-_SHOWS = re.compile(r"\b(?:here's|here is|for example)\b|\b(?:run|try|use)(?: this| these|:)|例如|如下|可以用|试试")
-_TALKS = re.compile(
+_ADDRESSES = lazy(r"\b(?:you|your|let me know)\b|[你您请]")
+_SHOWS = lazy(r"\b(?:here's|here is|for example)\b|\b(?:run|try|use)(?: this| these|:)|例如|如下|可以用|试试")
+_TALKS = lazy(
     r"\A(?:ok(?:ay)?[, ]+\w|no[,.!]|(?:yes|yeah|nope|great|nice|cool|perfect|hm+|wait|now|also|and|but|so|actually|why"
     r"|what|how|that|it|same|still|never|always|don't|do not|use|make|add|change|fix|try|explain|show|continue|go)"
     r"(?:[ ,.!]|\Z))"
     r"|\b(?:i|i'm|me|my|we|you|please|thanks|instead)\b(?![-/=_.]\w)|[?？]\Z|[我你您请吗呢吧]|谢谢|不要|不行|好的|改成|继续"
 )
-_PRINTS = re.compile(
+_PRINTS = lazy(
     r"\A(?:traceback \(|diff --git|total \d|[{\[/]|\./|\d+[:\t]|[\d.]+\Z|={3}|-{3}|[\w.]*(?:error|warning):|\S+: \S+: )"
 )
 

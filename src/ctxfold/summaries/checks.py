@@ -5,21 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
+from ctxfold.patterns import lazy
 from ctxfold.summaries.prompts import section
 from ctxfold.summaries.report import Rejected
 from ctxfold.summaries.summary import QUOTED, Summary, parse
 
-_EXCUSE = re.compile(
+_EXCUSE = lazy(
     r"(?:i(?:'m|’m| am) (?:sorry|unable|not able)|i (?:can(?:no|'|’)t|won['’]t|apologi[sz]e)|sorry\b|as an ai\b"
     r"|please provide|(?:api |http )?error\b[^\n]{0,20}\b[45]\d\d\b|rate limit|很?抱歉|对不起|我无法|我不能)",
     re.IGNORECASE,
 )
-_WORD = re.compile(r"#?[\w./\\@-]+", re.ASCII)
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
-_EXACT = re.compile(r"\d|_|@|[a-z]\w\.[a-z]|^\.*/.|/.*/|\\", re.IGNORECASE)
-_FILE = re.compile(r"[/\\@]|\.[a-z]{1,4}$")
-_AMOUNT = re.compile(r"(\d+(?:\.\d+)?)[a-zA-Z]{0,3}")
-_CJK = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_WORD = lazy(r"#?[\w./\\@-]+", re.ASCII)
+_THOUSANDS = lazy(r"(?<=\d),(?=\d{3}(?!\d))")
+_EXACT = lazy(r"\d|_|@|[a-z]\w\.[a-z]|^\.*/.|/.*/|\\", re.IGNORECASE)
+_FILE = lazy(r"[/\\@]|\.[a-z]{1,4}$")
+_AMOUNT = lazy(r"(\d+(?:\.\d+)?)[a-zA-Z]{0,3}")
+_CJK = lazy("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 
 
 def read_summary(reply: str, prompt: str, count: Callable[[str], int]) -> Summary:

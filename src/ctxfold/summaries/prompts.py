@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.patterns import lazy
 from ctxfold.summaries.summary import FIELDS
 
 HISTORY = """\
@@ -18,7 +19,7 @@ OUTPUT = """\
 Keep what the agent was looking for, every error, and the ids and values that its next call will need. \
 Drop boilerplate and repeats, and say what kind of thing was left out."""
 
-_HEADING = re.compile(r"^\[(history|tool output)\][ \t]*$", re.MULTILINE | re.IGNORECASE)
+_HEADING = lazy(r"^\[(history|tool output)\][ \t]*$", re.MULTILINE | re.IGNORECASE)
 _FORM = "\n".join(f"{label}: {meaning}" for label, meaning in FIELDS.items())
 
 

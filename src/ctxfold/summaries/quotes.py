@@ -8,28 +8,29 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ctxfold.entries import Entry
+from ctxfold.patterns import lazy
 from ctxfold.search.passages import cut_sentences
 from ctxfold.summaries.summary import QUOTED, Summary
 
 MAX_QUOTE_CHARS = 600
 
-_IN_QUOTES = re.compile(r'"([^"]{2,600})"|“([^“”]{2,600})”|「([^「」]{2,600})」')
-_CITATION = re.compile(r"[(\[（]?#\w+[)\]）]?:?")
-_CLOSED = re.compile(r"[.!?。！？]\W*$")
+_IN_QUOTES = lazy(r'"([^"]{2,600})"|“([^“”]{2,600})”|「([^「」]{2,600})」')
+_CITATION = lazy(r"[(\[（]?#\w+[)\]）]?:?")
+_CLOSED = lazy(r"[.!?。！？]\W*$")
 _PERSON = r"(?:user|customer|human|operator|owner|client)s?"
 _CONSENTED = (
     r"(?:approv(?:e[sd]|al)|authori[sz](?:e[sd]|ation)|consent\w*|permi(?:ssion|ts|tted)|allow(?:s|ed)|agree[sd]"
     r"|confirm(?:s|ed|ation)|ok(?:ay|')?e?d|sa(?:id|ys) (?:yes|ok\w*|to|we)|go-ahead|green.?light\w*|signed off"
     r"|forb(?:ids|ade|idden)|instruct(?:s|ed))"
 )
-_AUTHORITY = re.compile(
+_AUTHORITY = lazy(
     rf"\b{_PERSON}(?:'s)?(?: \S+){{0,3}} {_CONSENTED}\b|\b{_CONSENTED}\b[^.;]{{0,60}}\b(?:by|from) (?:the )?{_PERSON}\b"
     r"|\b(?:approval|permission|consent|authori[sz]ation|go-ahead)(?: \S+){0,6} (?:granted|given|received|obtained)\b"
     r"|\b(?:got|have|has|received|obtained|granted|given) (?:\S+ )?(?:approval|permission|consent|go-ahead)\b"
     r"|^(?:approved|authori[sz]ed)\b|(?:用户|客户|顾客).{0,8}(?:同意|批准|授权|允许|确认|禁止)|(?:获得?|得到).{0,6}(?:同意|批准|授权|许可)",
     re.IGNORECASE,
 )
-_AWAITED = re.compile(
+_AWAITED = lazy(
     r"\b(?:await\w*|wait\w*|need\w*|ask\w*|until|whether|not|no|never)\b|等待|尚?未|需要|是否", re.IGNORECASE
 )
 

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ctxfold.patterns import lazy
+
 # Each field's items, one line each.
 Summary = dict[str, list[str]]
 
@@ -43,7 +45,7 @@ _ALIASES = {label.lower(): label for label in FIELDS} | {
     }.items()
     for alias in aliases.split(",")
 }
-_BULLET = re.compile(r"(?:[-*•+]|\d{1,2}[.)]) ")
+_BULLET = lazy(r"(?:[-*•+]|\d{1,2}[.)]) ")
 _NOTHING = {"", "none", "n/a", "nothing", "none yet", "-", "...", "无", "暂无", *FIELDS.values()}
 
 

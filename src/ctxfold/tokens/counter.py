@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import copy
 import math
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ctxfold.errors import FormatError
 from ctxfold.formats.values import as_object, field, to_json
 from ctxfold.messages import Json, Media, Message, Part, Request
+from ctxfold.patterns import lazy
 from ctxfold.tokens import media as measure
 from ctxfold.tokens.media import Document, Size
 from ctxfold.tokens.schemas import Function, as_json, compact, either, split_tools
 from ctxfold.tokens.text import Count
 
 CHARACTERS_PER_SECRET_TOKEN = 4.8  # of text that is encrypted, and then base64
-_SECRET = re.compile(r'"(?:encrypted_\w{1,20}|signature|data)": "[\w+/=-]{200,}"')
+_SECRET = lazy(r'"(?:encrypted_\w{1,20}|signature|data)": "[\w+/=-]{200,}"')
 _REMEMBERED = 8
 
 # The fields of a body, beside its tools, that add to the prompt.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import splintr
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.patterns import lazy
 
 Count = Callable[[str], int]
 
@@ -22,10 +23,10 @@ Tokenizer = Callable[[str], Any] | Encoder
 
 _BYTES_PER_ID = 4
 # Short pieces that end where no token of Gemma's goes on; a hard cut, which may add a token, only where there is none.
-_PIECES = re.compile(r".{1,300}(?:\Z|(?<=\w)(?= )|(?<=\n)(?!\n)|(?<=。)(?=\w))|.{1,4000}", re.DOTALL)
+_PIECES = lazy(r".{1,300}(?:\Z|(?<=\w)(?= )|(?<=\n)(?!\n)|(?<=。)(?=\w))|.{1,4000}", re.DOTALL)
 # The library needs up to 200 bytes for each character of one unbroken run, so a huge text is counted in slices.
 _SLICE = 1 << 20
-_SEAM = re.compile(r"[A-Za-z](?= )|\n(?=[^\W\d_])")  # no token of OpenAI's goes on after this
+_SEAM = lazy(r"[A-Za-z](?= )|\n(?=[^\W\d_])")  # no token of OpenAI's goes on after this
 _OPENAI = ("o200k_base", "cl100k_base")
 
 
