@@ -45,6 +45,7 @@ def test_export_and_forget(ctxfold, stored):
     [conversation] = ctxfold("archive", "export", "--owner", "ann").json["conversations"]
     assert conversation["messages"] == RUN
     assert ctxfold("archive", "forget").is_refusal("--owner")
+    assert ctxfold("archive", "forget", "--owner", "ann", "--conversation", "").is_refusal("Name the conversation")
     assert "Found no messages" in ctxfold("archive", "forget", "--conversation", "orders").err
     assert "Erased" in ctxfold("archive", "forget", "--owner", "ann").err
     assert ctxfold("archive", "export", "--owner", "ann").json["conversations"] == []

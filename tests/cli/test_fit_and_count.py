@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from ctxfold import Context, count_tokens
+from ctxfold import Context, count_tokens, formats
 from tests.support.branches import order_lookups, said
+from tests.support.fake_provider import FakeProvider, Reply
 
 RUN = order_lookups()
 
@@ -43,9 +44,16 @@ def test_a_request_on_standard_input_keeps_its_other_fields(ctxfold):
     ],
 )
 def test_what_fits_comes_back_exactly_and_cannot_drive_a_terminal(ctxfold, content):
-    outcome = ctxfold("fit", saved(content))
+    outcome = ctxfold("fit", saved(content), "--budget", 2000)
     assert outcome.json == content
     assert outcome.out.rstrip("\n").isprintable()
+
+
+@pytest.mark.parametrize(("api", "model"), [("anthropic", "claude"), ("gemini", "gemini")])
+def test_a_file_that_names_no_model_is_counted_as_its_provider_would(ctxfold, api, model):
+    body = formats.convert([formats.named("chat").read(message) for message in RUN], api)
+    assert ctxfold("count", saved(body)).json == count_tokens(body, model) != count_tokens(body, "gpt-4o")
+    assert f"from {count_tokens(body, model):,}." in ctxfold("fit", "run.json", "--budget", 3000).err
 
 
 def test_a_file_of_several_runs_needs_a_choice(ctxfold):
@@ -62,6 +70,17 @@ def test_flags_override_the_settings_file(ctxfold):
     assert "of 1,500 tokens" in ctxfold("fit", saved(RUN), "--config", config).err
     assert Path("mine.db").exists()
     assert "of 2,000 tokens" in ctxfold("fit", "run.json", "--config", config, "--budget", 0.5, "--window", 4000).err
+
+
+def test_a_guideline_applies_to_the_summariser_of_the_settings_file(ctxfold):
+    asked = []
+    with FakeProvider(
+        lambda request: asked.append(request) or Reply("Goal: look up orders\nPending: the rest")
+    ) as fake:
+        config = saved(f'[summarizer]\nmodel = "openai:gpt-4o"\nurl = "{fake.url}/v1"\n', "ctxfold.toml")
+        guideline = saved("Keep each courier.", "guideline.txt")
+        assert ctxfold("fit", saved(RUN), "--budget", 3000, "--config", config, "--guideline", guideline).json
+    assert "Keep each courier." in str(asked)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -32,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         _application(arguments[0] if arguments else "")(arguments, prog_name="ctxfold")
-    except CtxfoldError as error:
+    except (CtxfoldError, OSError) as error:  # the second, for output to a full disk
         note(f"Error: {' '.join(str(error).splitlines())}")
         sys.exit(1)
 
@@ -47,8 +46,6 @@ def _application(chosen: str) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name, summary in COMMANDS.items():
-        if not find_spec(f"{__name__}.{name}"):
-            continue
         module = import_module(f"{__name__}.{name}") if name == chosen else None
         if group := getattr(module, "app", None):
             app.add_typer(group, name=name, no_args_is_help=True)

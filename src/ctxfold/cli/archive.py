@@ -45,7 +45,7 @@ def list_(settings: Settings) -> None:
 @with_scope
 def show(
     settings: Settings,
-    id: Annotated[str, typer.Argument(metavar="[ID]", help="From `list`. The newest by default.")] = "",
+    id: Annotated[str, typer.Argument(metavar="ID", help="From `list`. The newest by default.")] = "",
     ref: Annotated[str | None, typer.Option(metavar="N", help="Only this message, such as 12.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="The messages exactly as they were sent.")] = False,
 ) -> None:
@@ -80,6 +80,8 @@ def forget(settings: Settings) -> None:
     if not settings.keys() & {"owner", "conversation"}:
         raise CtxfoldError('Say what to erase with --owner or --conversation. The default owner is --owner "".')
     owner, conversation = settings.get("owner", ""), settings.get("conversation")
+    if conversation == "":
+        raise CtxfoldError("Name the conversation to erase, or leave --conversation out to erase all of an owner's.")
     with _open(settings) as archive:
         found = archive.heads(owner, conversation)
         archive.forget(owner, conversation)

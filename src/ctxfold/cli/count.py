@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ctxfold.cli.options import Settings, model_of, with_settings
+from ctxfold.cli.options import Settings, with_settings
 from ctxfold.cli.output import note, say
 from ctxfold.errors import FormatError
 from ctxfold.replay import transcripts
@@ -15,7 +15,7 @@ from ctxfold.tokens import count_tokens
 @with_settings("model", "format")
 def command(
     settings: Settings,
-    file: Annotated[str, typer.Argument(metavar="[FILE]", help="Standard input by default.", show_default=False)] = "-",
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Standard input by default.", show_default=False)] = "-",
     text: Annotated[bool, typer.Option("--text", help="Count it as plain text, even if it is a conversation.")] = False,
 ) -> None:
     """Count the tokens in a conversation or a request, as its provider would, or in any other text.
@@ -29,7 +29,7 @@ def command(
     for run in runs:
         for warning in run.warnings:
             note(f"Warning: {warning}")
-        tokens = count_tokens(run.body, model or model_of(run.body), format=settings.get("format"))
+        tokens = count_tokens(run.body, model, format=settings.get("format"))
         say(f"{tokens}\t{run.name}" if len(runs) > 1 else str(tokens))
 
 

@@ -72,7 +72,7 @@ def train(
 @app.command()
 def compare(
     folder: Pairs,
-    models: Annotated[list[str], typer.Argument(help="Models' folders, or PROVIDER:MODEL.")],
+    models: Annotated[list[str], typer.Argument(metavar="MODEL", help="Models' folders, or PROVIDER:MODEL.")],
     url: Annotated[str | None, typer.Option(metavar="URL", help="Where the PROVIDER:MODELs are served.")] = None,
     first: Annotated[int, typer.Option(min=1, metavar="N", help="Ask each model at most so many prompts.")] = 100,
 ) -> None:
@@ -80,8 +80,9 @@ def compare(
     unseen = pairs.read(folder / HELD_OUT)[:first]
     rows = [("teacher (accepted replies)", pairs.standing([pair.reply for pair in unseen], unseen))]
     for name in models:
+        model = model_from_spec(name, url)
         note(f"Asking {name} {len(unseen)} prompts")
-        rows.append((name, pairs.standing(pairs.replies_of(model_from_spec(name, url), unseen), unseen)))
+        rows.append((name, pairs.standing(pairs.replies_of(model, unseen), unseen)))
     width = max(len(name) for name, _ in rows)
     say(f"{'':{width}}  pass checks  teacher's values  tokens")
     for name, (passed, agreement, tokens) in rows:

@@ -4,10 +4,12 @@ from typing import Annotated
 
 import typer
 
-from ctxfold.cli.options import Settings, context_from, model_of, with_settings
+from ctxfold import formats
+from ctxfold.cli.options import Settings, context_from, with_settings
 from ctxfold.cli.output import note, say_json
 from ctxfold.errors import CtxfoldError
 from ctxfold.replay import transcripts
+from ctxfold.tokens.counting import usual_model
 
 
 @with_settings()
@@ -27,7 +29,9 @@ def command(
     for warning in transcript.warnings:
         note(f"Warning: {warning}")
 
-    with context_from(settings, model=model_of(transcript.body)) as context:
-        fit = context.prepare(transcript.body)
+    body = transcript.body
+    api = settings.get("format") or formats.detect(body, formats.listed(body)).name
+    with context_from(settings, model=str(body.get("model") or usual_model(str(api)))) as context:
+        fit = context.prepare(body)
     say_json(fit.messages if transcript.is_list else fit.request)
     note(str(fit.report))

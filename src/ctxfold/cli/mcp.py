@@ -16,7 +16,7 @@ from ctxfold.errors import CtxfoldError
 @with_settings("model", "store", "owner")
 def command(
     settings: Settings,
-    server: Annotated[list[str], typer.Argument(metavar="-- SERVER_COMMAND...", help="How to start the server.")],
+    server: Annotated[list[str], typer.Argument(metavar="SERVER_COMMAND", help="How to start it, after --.")],
     max_tokens: Annotated[
         int, typer.Option("--max-tokens", "-n", metavar="N", min=100, help="Tokens to keep of each result.")
     ] = 4_000,

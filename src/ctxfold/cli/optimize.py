@@ -17,7 +17,7 @@ from ctxfold.training import Journal, Optimizer, Trials, replayed, split
 from ctxfold.training.journal import write_private
 from ctxfold.training.tasks import load_runner
 
-Files = Annotated[list[Path], typer.Argument(help="Transcripts; or, with --runner, tasks as JSON Lines.")]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE", help="Logs; or, with --runner, tasks as JSON Lines.")]
 RunnerName = Annotated[
     str | None, typer.Option(metavar="FILE.py:NAME", help="Your function (task, context) -> a score from 0 to 1.")
 ]
@@ -89,7 +89,7 @@ def tasks_in(files: list[Path], runner: str | None) -> list[Any]:
                 tasks.append(transcript.body)
                 warnings += transcript.warnings
     for warning in dict.fromkeys(warnings):
-        note(warning)
+        note(f"Warning: {warning}")
     return tasks
 
 

@@ -51,7 +51,7 @@ _FLAGS = {
     "max_tool_tokens": _flag(int, "N", "Shrink each tool result to this size as it arrives."),
     "summarizer": _flag(str, "PROVIDER:MODEL", "A model that adds a summary to each fold."),
     "summarizer_url": _flag(str, "URL", "Where that model is served."),
-    "guideline": _flag(str, "GUIDELINE", "The guideline that the summariser follows."),
+    "guideline": _flag(str, "FILE", "What the summariser should keep, as `ctxfold optimize` writes it."),
 }
 _SUMMARIZER_FLAGS = ("summarizer", "summarizer_url", "guideline")
 
@@ -88,11 +88,6 @@ def context_from(settings: Settings, **defaults: Any) -> Context:
     return Context(**defaults | settings)
 
 
-def model_of(body: dict[str, Any]) -> str:
-    """The model to assume for a request from a file, where no setting names one."""
-    return str(body.get("model") or DEFAULT_MODEL)
-
-
 def _merged(flags: Settings) -> Settings:
     settings: Settings = {}
     if config := flags.pop("config", None):
@@ -104,6 +99,8 @@ def _merged(flags: Settings) -> Settings:
         from ctxfold.summaries import from_spec
 
         flags["summarizer"] = from_spec(spec, url=url, guideline=guideline)
-    elif url or guideline:
+    elif url or (guideline and not settings.get("summarizer")):
         raise CtxfoldError("--summarizer-url and --guideline need --summarizer PROVIDER:MODEL beside them.")
+    elif guideline:
+        flags["summarizer"] = settings["summarizer"].but(guideline=guideline)
     return settings | flags

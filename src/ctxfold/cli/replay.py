@@ -52,6 +52,8 @@ def command(
         raise CtxfoldError("--reader-url and --questions need --reader PROVIDER:MODEL beside them.")
     if html:
         _check_target(html)
+    if any(each[:1].isdecimal() and not each.isdecimal() for each in against or ()):
+        raise CtxfoldError("--against takes a strategy's name, or a budget in plain digits, like 16000.")
     errors = Console(stderr=True)
     columns = SpinnerColumn("line"), *Progress.get_default_columns()
     with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:

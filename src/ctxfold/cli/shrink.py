@@ -14,7 +14,7 @@ from ctxfold.shrink import shrink
 @with_settings("model")
 def command(
     settings: Settings,
-    file: Annotated[str, typer.Argument(metavar="[FILE]", help="Standard input by default.", show_default=False)] = "-",
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Standard input by default.", show_default=False)] = "-",
     max_tokens: Annotated[int, typer.Option("--max-tokens", "-n", metavar="N", min=1, help="Tokens to keep.")] = 500,
     query: Annotated[str, typer.Option("--query", "-q", metavar="TEXT", help="What you want to know.")] = "",
     embedder: Annotated[
