@@ -31,3 +31,8 @@ class BudgetError(CtxfoldError):
         shares = ", ".join(f"{name} {tokens:,}" for name, tokens in self.breakdown.items() if tokens)
         problem = f"The smallest view needs {self.needed:,} tokens ({shares}), but the budget is {self.budget:,}."
         return f"{problem} {self.advice}".rstrip()
+
+
+def missing_extra(feature: str, extra: str) -> str:
+    """The message for a feature whose optional libraries are not installed."""
+    return f'{feature} needs the {extra} extra. In a clone of ctxfold: pip install ".[{extra}]"'

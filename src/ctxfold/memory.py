@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import posixpath
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ctxfold.archive import Archive
+from ctxfold.formats.values import parsed
 from ctxfold.messages import Json
 
 ROOT = "/memories"
@@ -129,11 +129,7 @@ _EDITS: dict[str, Callable[[Files, Json], str]] = {
 
 
 def _parse(arguments: Any) -> Json:
-    try:
-        call = json.loads(arguments) if isinstance(arguments, str) else arguments
-    except (ValueError, RecursionError):
-        call = None
-    if not isinstance(call, dict):
+    if not isinstance(call := parsed(arguments), dict):
         raise _WrongCall(f'The arguments must be a JSON object, like {{"command": "view", "path": "{ROOT}"}}.')
     return call
 

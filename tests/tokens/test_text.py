@@ -41,7 +41,7 @@ MODELS = ["gpt-4o", "claude-sonnet-4-5", "claude-opus-5", "gemini-2.5-pro", "dee
 def test_openai_text_equals_another_implementation(model, oracle):
     rng = random.Random(model)
     texts = ["".join(rng.choices(PIECES, k=rng.randrange(30))) for _ in range(300)]
-    assert counter_for(model).texts(texts) == [oracle().count(text) for text in texts]
+    assert list(map(counter_for(model).text, texts)) == [oracle().count(text) for text in texts]
 
 
 @pytest.mark.parametrize(("model", "oracle"), [("gpt-4o", openai.o200k_base), ("gpt-4", openai.cl100k_base)])

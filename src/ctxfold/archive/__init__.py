@@ -9,7 +9,7 @@ from pathlib import Path
 from ctxfold.archive.model import Head, Link, MissingParent, Record, Scope, decode, encode
 from ctxfold.archive.sqlite import SqliteFile, SqliteMemory
 from ctxfold.archive.store import Archive
-from ctxfold.errors import StoreError
+from ctxfold.errors import StoreError, missing_extra
 
 __all__ = ["Archive", "Head", "Link", "MissingParent", "Record", "Scope", "decode", "encode", "open_archive"]
 
@@ -34,7 +34,7 @@ def _on_postgres(url: str) -> Archive:
     try:
         from ctxfold.archive.postgres import Postgres
     except ImportError as error:
-        raise StoreError("A PostgreSQL store needs psycopg: install ctxfold with [postgres].") from error
+        raise StoreError(missing_extra("A PostgreSQL store", "postgres")) from error
     return Archive(Postgres(url))
 
 

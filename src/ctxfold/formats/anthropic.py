@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from ctxfold.errors import CtxfoldError, FormatError
+from ctxfold.errors import CtxfoldError
 from ctxfold.formats import blocks, markers
 from ctxfold.formats.base import Format
-from ctxfold.formats.signs import api_of_message, refuse_foreign
 from ctxfold.formats.values import as_object, field, object_at, string_at, to_json, without
 from ctxfold.messages import Json, Message, Part, Request, Role, Tool
 
@@ -32,16 +31,7 @@ class Anthropic(Format):
         return self._request(body, _read_block, "max_tokens")._replace(on_server=bool(body.get("thread")))
 
     def read(self, raw: Json) -> Message:
-        role = blocks.role_of(raw, _ROLES, self.name)
-        if len(raw) > 2:
-            refuse_foreign(api_of_message(raw), self.name)
-        if raw.get("content") is None:
-            raise FormatError(f'A {role} message must have "content".')
-        parts = blocks.read_content(raw, "content", _read_block)
-        for part in parts:
-            if part.kind == "result":
-                return Message("tool", parts, raw)
-        return Message(role, parts, raw)
+        return blocks.read_turn(raw, _ROLES, self.name, _read_block)
 
     def write(self, message: Message) -> Json:
         parts = sorted(message.parts, key=lambda part: part.kind != "result")
@@ -54,7 +44,7 @@ class Anthropic(Format):
 
     def after_edit(self, messages: Sequence[Message]) -> list[Message | None]:
         # A signature covers all that came before it, so no thinking survives a changed prefix.
-        return [blocks.keeping(one, [part for part in one.parts if part.kind != "reasoning"]) for one in messages]
+        return list(map(blocks.without_reasoning, messages))
 
     def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
         return self.after_edit(messages)
@@ -123,10 +113,8 @@ def _read_media(block: Json) -> Part:
     if source.get("type") in ("text", "content"):
         text, media = blocks.read_output(source, "data" if source["type"] == "text" else "content", _read_block)
     else:
-        text, media = (
-            "",
-            (blocks.media_of("image" if block["type"] == "image" else "pdf", string_at(source, "data", "")),),
-        )
+        kind = "image" if block["type"] == "image" else "pdf"
+        text, media = "", (blocks.media_of(kind, string_at(source, "data", "")),)
     texts = (string_at(block, "title", ""), string_at(block, "context", ""), text)
     return Part("media", "\n".join(filter(None, texts)), media=media, raw=block)
 

@@ -30,6 +30,24 @@ def role_of(raw: Json, roles: Mapping[str, Role], api: str) -> Role:
     raise FormatError(f'"role" must be one of {", ".join(roles)}, but it is {role!r:.40}.')
 
 
+def read_turn(raw: Json, roles: Mapping[str, Role], api: str, read_block: Callable[[Json], Part]) -> Message:
+    """A message that has all its parts in "content"."""
+    role = role_of(raw, roles, api)
+    if len(raw) > 2:  # a role and content alone fit any API
+        refuse_foreign(api_of_message(raw), api)
+    if raw.get("content") is None:
+        raise FormatError(f'A {raw["role"]} message must have "content".')
+    return message_of(role, read_content(raw, "content", read_block), raw)
+
+
+def message_of(role: Role, parts: tuple[Part, ...], raw: Json) -> Message:
+    """One that holds any result has the role "tool"."""
+    for part in parts:
+        if part.kind == "result":
+            return Message("tool", parts, raw)
+    return Message(role, parts, raw)
+
+
 def read_content(holder: Json, key: str, read_block: Callable[[Json], Part]) -> tuple[Part, ...]:
     """The parts of a field that holds a string, a list of blocks or nothing."""
     content = holder.get(key)
@@ -162,3 +180,7 @@ def keeping(message: Message, parts: Sequence[Part]) -> Message | None:
     if len(parts) == len(message.parts):
         return message
     return message.with_parts(parts) if parts else None
+
+
+def without_reasoning(message: Message) -> Message | None:
+    return keeping(message, [part for part in message.parts if part.kind != "reasoning"])

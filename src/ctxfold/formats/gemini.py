@@ -38,7 +38,7 @@ class Gemini(Format):
     def unpack(self, body: Json) -> Request:
         messages = self.listed(body)
         config = body.get("config")
-        system = _either(body, "system_instruction") or _either(config, "system_instruction")
+        system = _field(body, "system_instruction") or _field(config, "system_instruction")
         turns = plain(gemini_shorthand.contents(system)) if system else ()
         return Request(
             body,
@@ -46,7 +46,7 @@ class Gemini(Format):
             str(body.get("model") or "").rpartition("models/")[2],
             tuple(_read_part(part) for turn in turns for part in _parts_of(turn)),
             gemini_shorthand.tools(body.get("tools") or field(config, "tools") or []),
-            output_limit(_either(config or _either(body, "generation_config"), "max_output_tokens")),
+            output_limit(_field(config or _field(body, "generation_config"), "max_output_tokens")),
         )
 
     def read(self, raw: Json) -> Message:
@@ -59,10 +59,7 @@ class Gemini(Format):
         if role not in ("user", "model", "function", "tool"):
             raise FormatError(f'"role" must be user or model, but it is {role!r:.40}.')
         parts = tuple([_read_part(part) for part in _parts_of(raw)])
-        for part in parts:
-            if part.kind == "result":
-                return Message("tool", parts, raw)
-        return Message("assistant" if role == "model" else "user", parts, raw)
+        return blocks.message_of("assistant" if role == "model" else "user", parts, raw)
 
     def write(self, message: Message) -> Json:
         raw = without(message.raw or {}, *TAGS)
@@ -79,7 +76,7 @@ class Gemini(Format):
         return [_signed(message) for message in messages]
 
     def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
-        kept = [blocks.keeping(one, [part for part in one.parts if part.kind != "reasoning"]) for one in messages]
+        kept = map(blocks.without_reasoning, messages)
         return [_signed(message) if message else None for message in kept]
 
     def tool(self, tool: Tool) -> Json:
@@ -105,7 +102,7 @@ def _camel(name: str) -> str:
     return first + "".join(word.title() for word in rest)
 
 
-def _either(holder: Any, name: str) -> Any:
+def _field(holder: Any, name: str) -> Any:
     """A field, in snake case or camel case."""
     value = field(holder, _camel(name))
     return field(holder, name) if value is None else value
@@ -139,21 +136,21 @@ def _read_part(part: Json) -> Part:
         return _read_result(part, object_at(part, key))
     if media := _read_media(part):
         return Part("media", media=media, raw=part)
-    if code := _either(part, "executable_code") or _either(part, "tool_call"):
+    if code := _field(part, "executable_code") or _field(part, "tool_call"):
         return Part("server_call", to_json(code), str(field(code, "id") or "code"), raw=part)
-    if outcome := _either(part, "code_execution_result") or _either(part, "tool_response"):
+    if outcome := _field(part, "code_execution_result") or _field(part, "tool_response"):
         return Part("server_result", to_json(outcome), str(field(outcome, "id") or "code"), raw=part)
     rest = without(_canonical(part), "thought", "thoughtSignature")
     return blocks.opaque(rest, Gemini.name)._replace(raw=part) if rest else Part("reasoning", raw=part)
 
 
 def _read_media(part: Json) -> tuple[Media, ...]:
-    blob = _either(part, "inline_data") or _either(part, "file_data")
+    blob = _field(part, "inline_data") or _field(part, "file_data")
     if not isinstance(blob, dict):
         return ()
     # Only a link to a video site goes without a type.
-    mime_type = str(_either(blob, "mime_type") or "video")
-    level = str(field(_either(part, "media_resolution"), "level") or "")
+    mime_type = str(_field(blob, "mime_type") or "video")
+    level = str(field(_field(part, "media_resolution"), "level") or "")
     return (blocks.media_of(mime_type, string_at(blob, "data", ""), level.removeprefix("MEDIA_RESOLUTION_").lower()),)
 
 
@@ -185,7 +182,7 @@ def _write_part(part: Part) -> Json:
 def _signed(message: Message) -> Message:
     """Gemini 3 requires a signature on the first call of each step, and a fold can bring any step into its check."""
     first = next(iter(message.only("call")), None)
-    if first is None or _either(first.raw, "thought_signature"):
+    if first is None or _field(first.raw, "thought_signature"):
         return message
     raw = _write_part(first)
     key = "thought_signature" if "function_call" in raw else "thoughtSignature"

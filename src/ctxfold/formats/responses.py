@@ -9,7 +9,6 @@ from ctxfold.errors import FormatError
 from ctxfold.formats import blocks, markers, responses_items
 from ctxfold.formats.base import Format
 from ctxfold.formats.responses_items import read_block
-from ctxfold.formats.signs import api_of_message, refuse_foreign
 from ctxfold.formats.values import field, without
 from ctxfold.messages import Json, Message, Part, Request, Role, Tool
 
@@ -38,14 +37,7 @@ class Responses(Format):
         return self._request(body, read_block, "max_output_tokens")._replace(on_server=_is_on_server(body))
 
     def read(self, raw: Json) -> Message:
-        if not _is_message(raw):
-            return responses_items.read(raw)
-        role = blocks.role_of(raw, _ROLES, self.name)
-        if len(raw) > 2:
-            refuse_foreign(api_of_message(raw), self.name)
-        if raw.get("content") is None:
-            raise FormatError(f'A {raw["role"]} message must have "content".')
-        return Message(role, blocks.read_content(raw, "content", read_block), raw)
+        return blocks.read_turn(raw, _ROLES, self.name, read_block) if _is_message(raw) else responses_items.read(raw)
 
     def write(self, message: Message) -> Json:
         old = message.raw or {}

@@ -58,16 +58,26 @@ def field(holder: Any, key: str) -> Any:
     return holder.get(key) if isinstance(holder, dict) else getattr(holder, key, None)
 
 
+def either(holder: Any, *names: str) -> Any:
+    """The first of these fields that is set."""
+    return next((value for name in names if (value := field(holder, name)) is not None), None)
+
+
 def without(holder: Json, *keys: str) -> Json:
     return {key: value for key, value in holder.items() if key not in keys}
 
 
+def parsed(value: Any) -> Any:
+    """What a text says in JSON. Any other text, and whatever is not a text, is returned as it is."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
+
+
 def as_object(arguments: str) -> Json:
     """A call's arguments, for the APIs that take nothing but an object."""
-    try:
-        value = json.loads(arguments or "{}")
-    except (ValueError, RecursionError):
-        value = arguments
+    value = parsed(arguments or "{}")
     return value if isinstance(value, dict) else {"input": value}
 
 

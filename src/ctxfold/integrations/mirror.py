@@ -63,9 +63,8 @@ def medium(mime_type: str, data: bytes | str = "", link: str = "") -> Json:
 
 def shown(pieces: Sequence[Piece]) -> tuple[str, tuple[Json, ...]]:
     """Several pieces as one text and its media."""
-    return "\n".join(piece.text for piece in pieces if piece.text), tuple(
-        one for piece in pieces for one in piece.media
-    )
+    text = "\n".join(piece.text for piece in pieces if piece.text)
+    return text, tuple(one for piece in pieces for one in piece.media)
 
 
 def written(value: Any) -> str:

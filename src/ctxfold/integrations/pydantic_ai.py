@@ -132,7 +132,7 @@ def _asked(part: Any) -> Iterator[Piece]:
         case ai.UserPromptPart():
             yield from _content("user", part, part.content)
         case ai.DataCapabilityPart() | ai.StatePart():
-            text, media = shown(list(_content("user", part, part.model_content())))
+            text, _ = shown(list(_content("user", part, part.model_content())))
             yield Piece("user", "notice", (part, None), text)
         case ai.CapabilityPart():
             yield Piece("system", "text", (part, None), shown(list(_content("system", part, part.model_content())))[0])

@@ -11,11 +11,8 @@ from ctxfold.errors import CtxfoldError
 from ctxfold.replay.facts import flattened
 from ctxfold.replay.recording import Piece
 from ctxfold.replay.records import name_of, read_records
-from ctxfold.summaries.calls import Caller, Summarizer
-from ctxfold.summaries.report import Failed
-from ctxfold.summaries.summary import without_thoughts
+from ctxfold.summaries.calls import Summarizer, consult
 
-PATIENCE = 600  # seconds for one reply: a local model on a CPU is slow
 EXCERPT_CHARACTERS = 200, 3_000  # the least that is worth a question, and the most that is shown
 
 _WRITE = """<excerpt>
@@ -59,7 +56,7 @@ def read_questions(path: str | os.PathLike[str]) -> tuple[list[Question], tuple[
 
 class Reader:
     def __init__(self, model: Summarizer) -> None:
-        self._caller = Caller(model, PATIENCE, len)
+        self._model = model
 
     def questions_on(self, history: Sequence[Piece], count: int) -> list[Question]:
         """From messages spread evenly over the run. One whose answer is not in its message is dropped."""
@@ -83,10 +80,7 @@ class Reader:
         return _bare(self._ask(_GRADE.format(reply=reply, **question._asdict()))).startswith("yes")
 
     def _ask(self, prompt: str) -> str:
-        try:
-            return without_thoughts(self._caller.ask(prompt))
-        except Failed as failure:
-            raise CtxfoldError(f"The reader failed. {str(failure).replace('summariser', 'model')}") from failure
+        return consult(self._model, prompt, "The reader")
 
 
 def _bare(text: str) -> str:

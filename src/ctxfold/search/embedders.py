@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from ctxfold.errors import CtxfoldError
+from ctxfold.errors import CtxfoldError, missing_extra
 
 Embedder = Callable[[list[str]], Any]  # gives one vector a text: lists of floats, or an array
 
@@ -23,7 +23,7 @@ class LocalEmbedder:
         try:
             library = importlib.import_module("sentence_transformers")
         except ImportError as error:
-            raise CtxfoldError('A local model needs the "vectors" extra: pip install ".[vectors]"') from error
+            raise CtxfoldError(missing_extra("A local embedder", "vectors")) from error
         try:
             self._model = library.SentenceTransformer(self.name)
         except (OSError, ValueError) as error:

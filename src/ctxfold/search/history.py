@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ctxfold.entries import Entry
 from ctxfold.search.embedders import Embedder
+from ctxfold.tokens import Count
 
 if TYPE_CHECKING:
     from ctxfold.search.catalog import Catalog
@@ -36,9 +37,7 @@ class HistoryIndex:
             found = self._catalog.find(query, limit)
         return [Hit(history[position].ref, text.strip(), score) for position, text, score in found]
 
-    def related(
-        self, history: Sequence[Entry], spans: Sequence[range], question: str, room: int, count: Callable[[str], int]
-    ) -> str:
+    def related(self, history: Sequence[Entry], spans: Sequence[range], question: str, room: int, count: Count) -> str:
         """The turns at the positions `spans` that bear on a question, quoted within `room` tokens."""
         from ctxfold.search.turns import related_turns
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -13,6 +13,7 @@ from ctxfold.search.keywords import Numbers, Scores, best_first, scaled, spread
 from ctxfold.search.relevance import QUERY_LENGTH
 from ctxfold.search.vectors import fuse
 from ctxfold.search.words import is_character, terms
+from ctxfold.tokens import Count
 
 # A subject is named once and then talked about, so a match counts for more after it than before it.
 FORWARD = [0.5 * 0.8**distance for distance in range(12)]
@@ -40,7 +41,7 @@ def related_turns(
     spans: Sequence[range],
     question: str,
     room: int,
-    count: Callable[[str], int],
+    count: Count,
 ) -> str:
     kinds = np.array(catalog.kinds)
     folded = np.zeros(len(history), bool)

@@ -8,8 +8,7 @@ import threading
 import unicodedata
 from itertools import chain
 from operator import add
-
-import Stemmer  # type: ignore[import-not-found]
+from typing import Any
 
 from ctxfold.patterns import lazy
 
@@ -41,7 +40,6 @@ understand:understood wake:woke wear:wore,worn win:won woman:women write:wrote,w
 _STOP = frozenset(_STOP_WORDS.split())
 _BASE = {form: base for base, forms in re.findall(r"(\w+):(\S+)", _IRREGULAR_FORMS) for form in forms.split(",")}
 
-_stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()
 
 
@@ -84,7 +82,14 @@ def _stems(word: str) -> tuple[str, ...]:
     if lower in _STOP:
         return ()
     with _stemming:
-        stem = _stemmer.stemWord(_BASE.get(lower, lower))
+        stem = _stemmer().stemWord(_BASE.get(lower, lower))
     if word[1:] == lower[1:] or word.isupper() or not word.isascii():
         return (stem,)
     return (stem, *chain.from_iterable(_terms_of(hump.lower()) for hump in _HUMP.findall(word)))
+
+
+@functools.cache
+def _stemmer() -> Any:
+    import Stemmer  # type: ignore[import-not-found]
+
+    return Stemmer.Stemmer("english", 0)

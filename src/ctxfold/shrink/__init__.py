@@ -8,11 +8,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ctxfold.errors import CtxfoldError
-from ctxfold.shrink.job import Count, Job
+from ctxfold.shrink.job import Job
 
 if TYPE_CHECKING:
     from ctxfold.search import Embedder
-    from ctxfold.tokens import Tokenizer
+    from ctxfold.tokens import Count, Tokenizer
 
 __all__ = ["shrink", "shrink_json", "shrink_with"]
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from ctxfold.search import Embedder
-
-Count = Callable[[str], int]
+    from ctxfold.tokens import Count
 
 
 class Job(NamedTuple):

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+from ctxfold.formats.values import to_json
+
 TABLE_ROWS = 3  # records with the same keys, from which a table is shorter
 INLINE = 80  # characters, from which a string that holds JSON is read as JSON
-
-_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def parse(text: str) -> Any:
@@ -19,7 +19,7 @@ def parse(text: str) -> Any:
 
 
 def spell(value: Any) -> str:
-    return value.decode() if isinstance(value, bytes) else _encode(value)
+    return value.decode() if isinstance(value, bytes) else to_json(value)
 
 
 class Tree:
@@ -70,7 +70,7 @@ class Tree:
         return written[0].encode(errors="backslashreplace").decode()
 
     def _object(self, number: int, fields: Sequence[int], written: Mapping[int, str]) -> str:
-        members = [f"{_encode(self.keys[field])}:{written[field]}" for field in fields]
+        members = [f"{to_json(self.keys[field])}:{written[field]}" for field in fields]
         if missing := len(self.children[number]) - len(fields):
             members.append(f'"[…]":"{missing} more"')
         return "{" + ",".join(members) + "}"
@@ -88,7 +88,7 @@ class Tree:
                 expected = item + 1
             if is_table:
                 partial = any(len(self.children[item]) > len(columns) for item in items)
-                heading = f'"[{"some " * partial}columns]":[{",".join(map(_encode, columns))}]'
+                heading = f'"[{"some " * partial}columns]":[{",".join(map(to_json, columns))}]'
                 rows = [f'{{{heading},"[rows]":[{",".join(rows)}]}}']
             parts += rows
         return "[" + ",".join(parts + _gap(everything.stop - expected)) + "]"

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection
 from typing import Any
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.formats.values import to_json
 from ctxfold.patterns import lazy
 
 Change = dict[str, Any]  # "op" names the change, and "by" its author, who is the program unless it says otherwise
@@ -42,7 +42,7 @@ def choice_field(change: Change, field: str, choices: Collection[str]) -> str:
 
 def quoted(text: str) -> str:
     """`text` as a JSON string on one line, which nothing inside it can close or break out of."""
-    return _UNSAFE.sub(lambda unsafe: f"\\u{ord(unsafe[0]):04x}", json.dumps(text, ensure_ascii=False))
+    return _UNSAFE.sub(lambda unsafe: f"\\u{ord(unsafe[0]):04x}", to_json(text))
 
 
 def section(heading: str, lines: Collection[str]) -> str:

@@ -55,7 +55,7 @@ def by_weight(facts: Iterable[Fact]) -> list[Fact]:
 
 def _merged(old: Fact, new: Fact) -> Fact:
     """The line that introduced a value explains it best, unless a person has explained it since."""
-    best = new if new.role == "user" != old.role else old
+    best = new if new.role == "user" and old.role != "user" else old
     # Output that repeats a value, as a listing does, makes it no more important.
     return best._replace(weight=old.weight + (0 if new.role == "tool" else new.weight))
 

@@ -14,8 +14,7 @@ from ctxfold.state.modules import Active, ModuleLibrary, in_phase, with_module, 
 from ctxfold.state.quotes import Quote, with_quotes_from, worthiest
 from ctxfold.state.tasks import Task, table, with_task, without_task
 from ctxfold.state.voices import ANCHORS_TAG
-
-Count = Callable[[str], int]
+from ctxfold.tokens import Count
 
 _PINNED = "Pinned by the application:"
 _QUOTED = "The user said earlier, oldest first (where two conflict, the later one holds):"

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.formats.values import parsed
 from ctxfold.messages import Json, Tool
 from ctxfold.state import anchors, tasks
 from ctxfold.state.changes import MODEL, Change, choice_field, section, text_field
@@ -80,15 +80,10 @@ def run(notes: Notes, name: str, arguments: Any, modules: ModuleLibrary | None =
 
 
 def _fields(arguments: Any) -> Json:
-    if isinstance(arguments, str):
-        try:
-            arguments = json.loads(arguments)
-        except (ValueError, RecursionError):
-            arguments = None
-    if not isinstance(arguments, dict):
+    if not isinstance(fields := parsed(arguments), dict):
         raise CtxfoldError("The arguments must be a JSON object.")
     # Models fill the fields that they do not need with null or "", and write ids as numbers.
-    return {name: _spelled(value) for name, value in arguments.items() if value not in (None, "")}
+    return {name: _spelled(value) for name, value in fields.items() if value not in (None, "")}
 
 
 def _spelled(value: Any) -> Any:

@@ -30,7 +30,8 @@ class PriorityTruncate:
         dropped = set()
         for index in sorted(range(len(rounds) - 1), key=lambda index: rounds[index].priority):
             # High priority is worth folding sooner for, but not worth folding on every call.
-            if tokens <= (draft.target + draft.room) // 2 if rounds[index].priority > 0 else tokens <= draft.target:
+            enough = (draft.target + draft.room) // 2 if rounds[index].priority > 0 else draft.target
+            if tokens <= enough:
                 break
             dropped.add(index)
             tokens -= rounds[index].tokens

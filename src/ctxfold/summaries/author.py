@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, TypeVar
 from ctxfold.entries import Entry, tokens_of
 from ctxfold.shrink import shrink_with
 from ctxfold.summaries import checks, prompts, quotes, source
-from ctxfold.summaries.calls import Caller
+from ctxfold.summaries.calls import Caller, without_thoughts
 from ctxfold.summaries.digest import STILL_OPEN, Chapter, spans_of
 from ctxfold.summaries.report import Exchange, Failed, Rejected, Target
-from ctxfold.summaries.summary import Summary, render, without_thoughts
+from ctxfold.summaries.summary import Summary, render
 
 if TYPE_CHECKING:
     from ctxfold.summaries.writer import Summaries

@@ -9,8 +9,10 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from ctxfold import naming
+from ctxfold.errors import CtxfoldError
 from ctxfold.summaries.adapters import Adapter, Reply
 from ctxfold.summaries.report import Failed, Outcome, Rejected, SummaryReport
+from ctxfold.tokens import Count
 from ctxfold.tokens.models import prices
 from ctxfold.tokens.overflow import read_overflow
 from ctxfold.tokens.usage import Usage
@@ -25,12 +27,13 @@ caller_loop: contextvars.ContextVar[AbstractEventLoop | None] = contextvars.Cont
 
 MAX_REPLY_CHARS = 100_000
 REASON_CHARS = 300
+PATIENCE = 600  # seconds for one reply where no fit waits for it: a local model on a CPU is slow
 
 
 class Caller:
     """Makes the calls of one piece of work, and adds up what they cost."""
 
-    def __init__(self, model: Summarizer, timeout: float, count: Callable[[str], int]) -> None:
+    def __init__(self, model: Summarizer, timeout: float, count: Count) -> None:
         self.model = model
         self.timeout = timeout
         self.count = count
@@ -81,6 +84,19 @@ class Caller:
         if error := answer.exception():
             raise Failed("overflow" if read_overflow(error) else "error", describe(error))
         return answer.result()
+
+
+def consult(model: Summarizer, prompt: str, who: str, timeout: float = PATIENCE) -> str:
+    """One reply, for work that cannot go on without it. A failure is a `CtxfoldError` that names `who`."""
+    try:
+        return without_thoughts(Caller(model, timeout, len).ask(prompt))
+    except Failed as failure:
+        raise CtxfoldError(f"{who} failed. {str(failure).replace('summariser', 'model')}") from failure
+
+
+def without_thoughts(reply: str) -> str:
+    """Local servers leave a reasoning model's thoughts in its text."""
+    return reply.rpartition("</think>")[2].strip()
 
 
 def describe(error: BaseException) -> str:

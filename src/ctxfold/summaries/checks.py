@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from ctxfold.patterns import lazy
 from ctxfold.summaries.prompts import section
 from ctxfold.summaries.report import Rejected
 from ctxfold.summaries.summary import QUOTED, Summary, parse
+from ctxfold.tokens import Count
 
 _EXCUSE = lazy(
     r"(?:i(?:'m|’m| am) (?:sorry|unable|not able)|i (?:can(?:no|'|’)t|won['’]t|apologi[sz]e)|sorry\b|as an ai\b"
@@ -23,7 +24,7 @@ _AMOUNT = lazy(r"(\d+(?:\.\d+)?)[a-zA-Z]{0,3}")
 _CJK = lazy("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 
 
-def read_summary(reply: str, prompt: str, count: Callable[[str], int]) -> Summary:
+def read_summary(reply: str, prompt: str, count: Count) -> Summary:
     task, source = section("task", prompt), f"{section('earlier_summary', prompt)}\n{section('steps', prompt)}"
     _check_size(reply, source, count)
     summary = parse(reply)
@@ -38,7 +39,7 @@ def read_summary(reply: str, prompt: str, count: Callable[[str], int]) -> Summar
     return summary
 
 
-def read_result(reply: str, prompt: str, max_tokens: int, count: Callable[[str], int]) -> str:
+def read_result(reply: str, prompt: str, max_tokens: int, count: Count) -> str:
     query, source = section("request", prompt), section("output", prompt)
     _check_size(reply, source, count)
     label = re.match(r"[#* ]*(?:result|结果)\**[:：](?:\*\*)?", reply, re.IGNORECASE)
@@ -58,7 +59,7 @@ def values(text: str) -> Iterator[str]:
             yield word
 
 
-def _check_size(reply: str, source: str, count: Callable[[str], int]) -> None:
+def _check_size(reply: str, source: str, count: Count) -> None:
     if not reply:
         raise Rejected("It is empty.")
     if count(reply) >= count(source):

@@ -6,11 +6,12 @@ shrink to their key facts. Each names the refs that it tells of, where the step 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ctxfold.entries import Entry
 from ctxfold.summaries.summary import QUOTED, Summary, render
+from ctxfold.tokens import Count
 
 SHORTEST_CHAPTER = 25  # tokens, with its heading
 KEY_FACTS = ("Decisions", "Key data")
@@ -78,9 +79,7 @@ def spans_of(positions: Iterable[int]) -> list[list[int]]:
     return spans
 
 
-def show(
-    chapters: Sequence[Chapter], history: Sequence[Entry], known: str, room: int, count: Callable[[str], int]
-) -> Shown:
+def show(chapters: Sequence[Chapter], history: Sequence[Entry], known: str, room: int, count: Count) -> Shown:
     """The most detail that fits in `room`. Quotations that are already in `known` are not repeated."""
     quotes = _quotes(chapters, known, room // 4, count)
     room -= count(quotes) if quotes else 0
@@ -133,7 +132,7 @@ def _refs(chapters: Sequence[Chapter], history: Sequence[Entry]) -> str:
     return f"#{history[first].ref}" + (f"-#{history[last].ref}" if last > first else "")
 
 
-def _quotes(chapters: Sequence[Chapter], known: str, room: int, count: Callable[[str], int]) -> str:
+def _quotes(chapters: Sequence[Chapter], known: str, room: int, count: Count) -> str:
     """In the order spoken, so that the user's last word reads last. The oldest give way."""
     said = {quote for chapter in chapters for label in QUOTED for quote in chapter.summary.get(label, ())}
     lines = sorted((quote for quote in said if quote.partition(" ")[2][1:-1] not in known), key=_spoken_at)

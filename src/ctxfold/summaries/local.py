@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from ctxfold.errors import CtxfoldError
+from ctxfold.errors import CtxfoldError, missing_extra
 from ctxfold.summaries.adapters import Reply
 from ctxfold.summaries.calls import describe
 
@@ -17,7 +17,7 @@ def train_extra(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise CtxfoldError('Local models need the train extra. In a clone of ctxfold: pip install ".[train]"') from None
+        raise CtxfoldError(missing_extra("A local model", "train")) from None
 
 
 def load_model(source: str | os.PathLike[str]) -> tuple[Any, Any]:

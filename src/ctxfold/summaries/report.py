@@ -38,7 +38,7 @@ class Exchange(NamedTuple):
 
 
 class Failed(Exception):
-    """The summariser gave nothing sound. It never leaves this package or `training`."""
+    """The summariser gave nothing sound. It never leaves this package, but for the checks that `training` runs."""
 
     def __init__(self, outcome: Outcome, reason: str) -> None:
         super().__init__(reason)

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from ctxfold.entries import Entry
 from ctxfold.shrink import shrink_with
+from ctxfold.tokens import Count
 
 SMALLEST_STEP = 100  # tokens; below this a shrunk step says nothing
-HEADING = 10
-_SPEAKERS = {"assistant": "assistant", "tool": "tool"}
+HEADING = 10  # tokens of the "[#12 assistant]" ahead of a step
 
 
-def step(entry: Entry, max_tokens: int, query: str, count: Callable[[str], int]) -> str:
+def step(entry: Entry, max_tokens: int, query: str, count: Count) -> str:
     """One message without its reasoning, and with a placeholder for each medium."""
-    speaker = "user" if entry.words else _SPEAKERS.get(entry.message.role, "notice, not from the user")
+    role = entry.message.role
+    speaker: str = "user" if entry.words else role if role in ("assistant", "tool") else "notice, not from the user"
     text = entry.message.full_text.strip()
     if entry.words and entry.words.strip() != text:
         # The rest is a tool's result or a client's reminder.
@@ -33,9 +34,7 @@ def fair_share(entries: Sequence[Entry], total: int) -> int:
     return max(entry.tokens for entry in entries) + total
 
 
-def next_chunk(
-    entries: Sequence[Entry], room: int, cap: int, query: str, count: Callable[[str], int]
-) -> tuple[Sequence[Entry], str]:
+def next_chunk(entries: Sequence[Entry], room: int, cap: int, query: str, count: Count) -> tuple[Sequence[Entry], str]:
     """The first entries whose text fits in `room`, at least one, and that text."""
     steps: list[str] = []
     cap = min(cap, room - HEADING)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
+from ctxfold.formats.values import parsed, to_json
 from ctxfold.patterns import lazy
 
 # Each field's items, one line each.
@@ -68,11 +68,6 @@ def render(summary: Summary) -> str:
     return "\n".join(lines)
 
 
-def without_thoughts(reply: str) -> str:
-    """Local servers leave a reasoning model's thoughts in its text."""
-    return reply.rpartition("</think>")[2].strip()
-
-
 def _label(name: str) -> str | None:
     return _ALIASES.get(name.strip("#*_-` ").replace("_", " ").lower())
 
@@ -88,9 +83,8 @@ def _labelled_items(reply: str) -> Iterator[tuple[str, str]]:
 
 
 def _json_items(reply: str) -> list[tuple[str, str]]:
-    try:
-        fields = json.loads(reply[reply.find("{") : reply.rfind("}") + 1])
-    except (ValueError, RecursionError):
+    fields = parsed(reply[reply.find("{") : reply.rfind("}") + 1])
+    if not isinstance(fields, dict):
         return []
     items = [(label, item) for name, value in fields.items() if (label := _label(name)) for item in _texts(value)]
     # A labelled summary may itself quote one JSON object.
@@ -101,6 +95,4 @@ def _texts(value: Any) -> list[str]:
     if isinstance(value, dict):
         value = [f"{name}: {', '.join(_texts(item))}" for name, item in value.items()]
     items = value if isinstance(value, list) else [value]
-    return [
-        item if isinstance(item, str) else json.dumps(item, ensure_ascii=False) for item in items if item is not None
-    ]
+    return [item if isinstance(item, str) else to_json(item) for item in items if item is not None]

@@ -18,6 +18,7 @@ from ctxfold.summaries.calls import Caller, Summarizer, describe, detach, name_o
 from ctxfold.summaries.digest import Digest, show
 from ctxfold.summaries.prompts import Guideline
 from ctxfold.summaries.report import Exchange, Failed, SummaryReport
+from ctxfold.tokens import Count
 
 DEFAULT_WINDOW = 32_000
 SMALLEST_ROOM = 50
@@ -89,9 +90,7 @@ class Summaries:
             return Log(memo=gap.memo, report=SummaryReport("error", describe(error)))
         return Log(shown.text, shown.quotes, memo=digest.to_json(), report=replace(report, covers=shown.covers))
 
-    def condense(
-        self, text: str, max_tokens: int, query: str, count: Callable[[str], int]
-    ) -> tuple[str | None, SummaryReport | None]:
+    def condense(self, text: str, max_tokens: int, query: str, count: Count) -> tuple[str | None, SummaryReport | None]:
         """An oversized result within `max_tokens` if the reply is sound, and a report if the model was asked."""
         if not self.results or max_tokens < SMALLEST_ROOM or not text.strip():
             return None, None

@@ -2,6 +2,6 @@
 
 from ctxfold.tokens.counter import Counter
 from ctxfold.tokens.counting import count_tokens, counter_for
-from ctxfold.tokens.text import Tokenizer
+from ctxfold.tokens.text import Count, Tokenizer
 
-__all__ = ["Counter", "Tokenizer", "count_tokens", "counter_for"]
+__all__ = ["Count", "Counter", "Tokenizer", "count_tokens", "counter_for"]

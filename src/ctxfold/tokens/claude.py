@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ctxfold.formats.values import field, to_json
+from ctxfold.formats.values import either, field, to_json
 from ctxfold.messages import Json, Message, Part
 from ctxfold.tokens.counter import CHARACTERS_PER_SECRET_TOKEN, Counter, output_schema
 from ctxfold.tokens.media import Document, Size
-from ctxfold.tokens.schemas import Function, as_json, either
+from ctxfold.tokens.schemas import Function, as_json
 from ctxfold.tokens.text import Count, Estimate
 
 _EARLY_TOKENIZER = Estimate(per_token=1.066, per_wide_byte=0.141, per_character=0.01, per_line=1.03)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ctxfold.errors import FormatError
-from ctxfold.formats.values import as_object, field, to_json
+from ctxfold.formats.values import as_object, either, field, to_json
 from ctxfold.messages import Json, Media, Message, Part, Request
 from ctxfold.patterns import lazy
 from ctxfold.tokens import media as measure
 from ctxfold.tokens.media import Document, Size
-from ctxfold.tokens.schemas import Function, as_json, compact, either, split_tools
+from ctxfold.tokens.schemas import Function, as_json, compact, split_tools
 from ctxfold.tokens.text import Count
 
 CHARACTERS_PER_SECRET_TOKEN = 4.8  # of text that is encrypted, and then base64
@@ -48,9 +48,6 @@ class Counter:
         self.text = text
         self.margin = margin  # how far the provider's count may exceed ours, as a share
         self._systems, self._preambles = _Recent(), _Recent()
-
-    def texts(self, texts: Iterable[str]) -> list[int]:
-        return list(map(self.text, texts))
 
     def message(self, message: Message) -> int:
         tokens = self._framing(message)

@@ -53,7 +53,7 @@ def count_tokens(
     else:
         raise FormatError(f"count_tokens takes a text, a list of messages or a request, not {type(content).__name__}.")
     request = api.unpack(content)
-    counter = counter_for(model or request.model or _NATIVE_MODEL.get(api.name, "gpt-4o"), api.name, tokenizer)
+    counter = counter_for(model or request.model or usual_model(api.name), api.name, tokenizer)
     messages = []
     for index, raw in enumerate(request.messages):
         try:
@@ -61,6 +61,11 @@ def count_tokens(
         except FormatError as error:
             raise FormatError(f"Message {index}: {error}") from None
     return counter.total(request, messages)
+
+
+def usual_model(format_name: str) -> str:
+    """What a request that names no model is counted as."""
+    return _NATIVE_MODEL.get(format_name, "gpt-4o")
 
 
 def counter_for(model: str, format_name: str = "chat", tokenizer: Tokenizer | None = None) -> Counter:

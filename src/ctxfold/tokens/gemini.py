@@ -6,11 +6,11 @@ import re
 from collections.abc import Container, Sequence
 from typing import Any
 
-from ctxfold.formats.values import as_object, field
+from ctxfold.formats.values import as_object, either, field
 from ctxfold.messages import Json, Message, Part, Request
 from ctxfold.tokens.counter import CHARACTERS_PER_SECRET_TOKEN, Counter
 from ctxfold.tokens.media import Document, Size
-from ctxfold.tokens.schemas import Function, either
+from ctxfold.tokens.schemas import Function
 from ctxfold.tokens.text import Count
 
 _TILE = 258

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ctxfold.formats.values import field
+from ctxfold.formats.values import either, field
 from ctxfold.messages import Json
 
 _SCHEMA_FIELDS = ("parameters", "input_schema", "parametersJsonSchema", "parameters_json_schema")
@@ -41,11 +41,6 @@ def _declarations(tools: Iterable[Any]) -> Iterator[Any]:
 
 def fields_of(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
-
-
-def either(holder: Any, *names: str) -> Any:
-    """The first of these fields that is set."""
-    return next((value for name in names if (value := field(holder, name)) is not None), None)
 
 
 def compact(value: Any) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ctxfold.errors import CtxfoldError
-from ctxfold.tokens.schemas import either
+from ctxfold.formats.values import either
 
 # Fields under which a response, or an event of a stream, holds its usage.
 _HOLDERS = ("usage", "usage_metadata", "usageMetadata", "response", "message")

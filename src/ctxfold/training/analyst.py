@@ -5,13 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ctxfold.errors import CtxfoldError
 from ctxfold.shrink import shrink_with
 from ctxfold.summaries import Exchange, Summaries
-from ctxfold.summaries.calls import Caller, name_of
+from ctxfold.summaries.calls import consult, name_of
 from ctxfold.summaries.prompts import section, tagged
-from ctxfold.summaries.report import Failed, Target
-from ctxfold.summaries.summary import without_thoughts
+from ctxfold.summaries.report import Target
 from ctxfold.training.trials import Trial, Trials
 
 FOLLOWING_STEPS = 20
@@ -90,9 +88,6 @@ class Analyst:
 
         def call() -> str:
             journal.charge()
-            try:
-                return without_thoughts(Caller(self.model.model, self.model.timeout, count).ask(prompt))
-            except Failed as failure:
-                raise CtxfoldError(f"The analyst failed. {failure}") from failure
+            return consult(self.model.model, prompt, "The analyst", self.model.timeout)
 
         return str(journal.once([name_of(self.model.model), prompt], call))

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.formats.values import to_json
 from ctxfold.replay.records import read_records
 from ctxfold.summaries import checks
-from ctxfold.summaries.calls import Caller, Summarizer, name_of
+from ctxfold.summaries.calls import Summarizer, consult, name_of
 from ctxfold.summaries.prompts import section
-from ctxfold.summaries.report import Failed, Rejected
-from ctxfold.summaries.summary import without_thoughts
-from ctxfold.tokens import counter_for
+from ctxfold.summaries.report import Rejected
+from ctxfold.tokens import Count, counter_for
 from ctxfold.training.journal import write_private
 from ctxfold.training.trials import Trial
-
-PATIENCE = 600  # seconds for one reply: a local model on a CPU is slow
 
 
 class Pair(NamedTuple):
@@ -42,7 +39,7 @@ def pairs_of(trials: Iterable[Trial], min_score: float) -> list[Pair]:
 
 def write(path: Path, pairs: Sequence[Pair]) -> None:
     turns = ([{"role": "user", "content": prompt}, {"role": "assistant", "content": reply}] for prompt, reply in pairs)
-    write_private(path, "".join(json.dumps({"messages": each}, ensure_ascii=False) + "\n" for each in turns))
+    write_private(path, "".join(to_json({"messages": each}) + "\n" for each in turns))
 
 
 def read(path: str | os.PathLike[str]) -> list[Pair]:
@@ -61,11 +58,7 @@ def read(path: str | os.PathLike[str]) -> list[Pair]:
 
 
 def replies_of(model: Summarizer, pairs: Sequence[Pair]) -> list[str]:
-    caller = Caller(model, PATIENCE, len)
-    try:
-        return [without_thoughts(caller.ask(pair.prompt)) for pair in pairs]
-    except Failed as failure:
-        raise CtxfoldError(f"{name_of(model)} failed. {failure}") from failure
+    return [consult(model, pair.prompt, name_of(model)) for pair in pairs]
 
 
 def standing(replies: Sequence[str], pairs: Sequence[Pair]) -> Standing:
@@ -80,7 +73,7 @@ def standing(replies: Sequence[str], pairs: Sequence[Pair]) -> Standing:
     return Standing(passed / len(pairs), agreed / max(wanted, 1), fmean(map(count, replies)))
 
 
-def _passes(reply: str, prompt: str, count: Callable[[str], int]) -> bool:
+def _passes(reply: str, prompt: str, count: Count) -> bool:
     try:
         if section("steps", prompt):
             checks.read_summary(reply, prompt, count)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Coroutine, Mapping
 from typing import Any, NamedTuple
 
 from ctxfold import formats
@@ -42,7 +42,7 @@ class Trials:
         self.summaries = summaries.but(background=False)
         self.settings = {name: value for name, value in settings.items() if name not in _OWN}
         self.journal = journal or Journal()
-        self.count: Callable[[str], int] = counter_for("gpt-4o").text
+        self.count = counter_for("gpt-4o").text
 
     def unfolded(self, task: Any) -> Trial:
         settings = {name: value for name, value in self.settings.items() if name not in _FOLDING}

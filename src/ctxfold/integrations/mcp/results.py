@@ -12,7 +12,7 @@ from ctxfold.context import Context
 from ctxfold.entries import Entry
 from ctxfold.errors import CtxfoldError
 from ctxfold.fold.recall import RECALL, RecallTool
-from ctxfold.formats.values import field, to_json
+from ctxfold.formats.values import field, parsed, to_json
 from ctxfold.integrations.mcp.structured import shrink_structured
 from ctxfold.messages import Json, Message, Part
 from ctxfold.shrink import shrink_with
@@ -111,14 +111,7 @@ def _text_for_model(block: Json) -> str | None:
 def _unless_told(structured: Any, texts: list[str]) -> list[str]:
     """Structured content, by lines, unless the text repeats it as servers are asked to do."""
     values = [structured, *(structured.values() if isinstance(structured, dict) and len(structured) == 1 else ())]
-    parsed = list(map(_parsed, texts))
-    if structured is None or any(told in (texts, parsed) for value in values for told in (value, [value])):
+    as_values = list(map(parsed, texts))
+    if structured is None or any(told in (texts, as_values) for value in values for told in (value, [value])):
         return []
     return [json.dumps(structured, ensure_ascii=False, indent=1)]
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
+from ctxfold.formats.values import parsed
 from ctxfold.messages import Json
 
 
@@ -43,10 +42,7 @@ def _sent(entry: Any) -> Iterator[Json]:
 
 
 def _model_in(config: Any) -> Json:
-    if isinstance(config, str):
-        with suppress(ValueError, RecursionError):
-            config = json.loads(config)
-    match config:
+    match parsed(config):
         case {"agent": {"model": {"name": str(model)}}} | {"model": {"model_name": str(model)}}:
             return {"model": model}
     return {}
