@@ -71,7 +71,11 @@ def test_what_the_model_keeps_using_outlasts_what_it_only_saw():
 
 
 def test_a_line_that_an_edit_replaced_does_not_look_current():
-    old, new, kept = "TIMEOUT_SECONDS = read_setting(5)", "TIMEOUT_SECONDS = read_setting(90)", "MAX_RETRIES = 3 * SHARDS"
+    old, new, kept = (
+        "TIMEOUT_SECONDS = read_setting(5)",
+        "TIMEOUT_SECONDS = read_setting(90)",
+        "MAX_RETRIES = 3 * SHARDS",
+    )
     log = folded(
         *step("a", f"{old}\n{kept}\nPOOL_SIZE = cpu_count() * 2", name="read", path="app/conf.py"),
         *step("b", "ok", name="edit", path="app/conf.py", old_string=f"{old}\n{kept}", new_string=f"{new}\n{kept}"),
@@ -172,7 +176,9 @@ def test_subtasks_are_grouped_and_finished_ones_get_less_room():
     history = list(OPENING)
     for number in range(80):
         for name in ("old", "new"):
-            made = step(f"{name}_{number}", f"KeyError: {name}_column_{number} is missing", command=f"check {name}_{number}")
+            made = step(
+                f"{name}_{number}", f"KeyError: {name}_column_{number} is missing", command=f"check {name}_{number}"
+            )
             history += [message | {"subtask_id": name} for message in made]
     history += step("z", "", command="ls")
     sections = dict(re.findall(r"^\[Subtask (.*)\]\n([^\[]*)", log_in(ctx.fit(history)), re.MULTILINE))
@@ -190,7 +196,9 @@ def test_a_chinese_run_keeps_its_findings_errors_and_files():
     history = [
         user("请查明夜间导出失败的原因。"),
         *step("a", "开始导出\n错误：第三列无法转换为数字\n已回滚", "我先运行导出脚本。", command="cat 报表/销售.csv"),
-        *step("b", "", f"我看了输出。{finding}接下来修改文件。", name="write_file", path="报表/销售.csv", content="金额"),
+        *step(
+            "b", "", f"我看了输出。{finding}接下来修改文件。", name="write_file", path="报表/销售.csv", content="金额"
+        ),
         *(message for number in range(30) for message in routine(number)),
     ]
     log = log_in(context().fit(history))

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from ctxfold import Context
-from ctxfold.strategies.steplog import StepLog, pool, worth, write_log
+from ctxfold.strategies.steplog import StepLog, pool, worth
+from ctxfold.strategies.steplog.writer import write_log
 from tests.support.runs import AWKWARD, SENTENCE, TASK, assistant, call, result, user
 
 ROOT = Path(__file__).parents[2]
@@ -49,7 +50,7 @@ def folds(history, budget, check=None, start=1):
     logs = []
 
     def write(gap):
-        logs.append(write_log(gap))
+        logs.append(write_log(gap, gap.room))
         if check:
             check(gap, logs[-1])
         return logs[-1]
@@ -65,7 +66,7 @@ def folds(history, budget, check=None, start=1):
 def test_a_log_fits_its_room_and_owes_nothing_to_the_cache(seed):
     def check(gap, log):
         assert gap.count(log.text) + gap.count(log.quotes) <= gap.room
-        assert write_log(replace(gap, cache={}, memo=json.loads(json.dumps(gap.memo)))) == log
+        assert write_log(replace(gap, cache={}, memo=json.loads(json.dumps(gap.memo))), gap.room) == log
 
     assert len(folds(made_up_run(seed, 40), [1_200, 2_500, 6_000][seed % 3], check, start=1 + 50 * (seed % 2))) > 2
 

@@ -13,10 +13,10 @@ from ctxfold.search.passages import cut_passages, sentences
 SAID, SENT, REPLACED, RESULT, CALL, QUOTE = "~", "+", "-", ">", "call", "quote"
 
 LONGEST_LINE = 260
-SHORTEST_NAME = 5
+SHORTEST_NAME, LONG_NAME = 5, 48
 _SHORT_PROSE = 60
 _COLOUR = re.compile(r"\x1b\[[\d;?]{0,20}[A-Za-z]")
-_ESCAPED_BREAK = re.compile(r"\\{1,8}n")
+_ESCAPED_BREAK = re.compile(r"\\{1,8}n(?: {0,16}\\{1,4}(?= ))?")
 _TOKEN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./@-]{3,}[A-Za-z0-9_]")
 _JOINT = re.compile(r"[./]")
 # What grep, cat -n or a diff puts before a line of a file.
@@ -84,7 +84,10 @@ def _names_of(token: str) -> tuple[str, ...]:
     if _is_word(token):
         return ()
     parts = _JOINT.split(token)
-    return (token, *(part for part in parts if len(parts) > 1 and not _is_word(part)))
+    if len(parts) == 1:
+        return (token,)
+    # The middle of a long link is noise.
+    return (token, *(part for part in (parts if len(token) < LONG_NAME else parts[-1:]) if not _is_word(part)))
 
 
 def _is_word(token: str) -> bool:

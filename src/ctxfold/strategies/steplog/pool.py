@@ -24,12 +24,12 @@ SKIMMED = 800
 # Tokens of the rounds that are read in full.
 HORIZON = 12  # times the log's room
 MOST_READ = 140_000
-MOST_NEW = 60_000  # of those that this fold is the first to leave out; the older ones among them are skimmed
+MOST_NEW = 50_000  # of those that this fold is the first to leave out; the older ones among them are skimmed
 MOST_SHOWN = 20_000
 LEAST_PER_ROUND = 100  # what even the shortest counts for
 
 ROOM_PER_SKIM = 40  # tokens of the log's room for each round that is skimmed
-MOST_SKIMMED = 300
+MOST_SKIMMED = 150
 MOST_LINES_KNOWN = 20_000
 _ROUNDS_AT_ONCE = 256
 

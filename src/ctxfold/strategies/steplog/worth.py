@@ -16,13 +16,13 @@ from math import exp
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxfold.strategies.steplog.lines import CALL, QUOTE, REPLACED, RESULT, SAID, SENT, Line
+from ctxfold.strategies.steplog.lines import CALL, LONG_NAME, QUOTE, REPLACED, RESULT, SAID, SENT, Line
 from ctxfold.strategies.steplog.steps import Step
 
 Weights = Mapping[str, Sequence[float]]
 
 STEP_FEATURES = ("age", "step size", "step reuse")
-VALUES = 36  # every feature is below this
+VALUES = 44  # every feature is below this
 SHORTEST_LINE = 22  # a shorter one is easily written again, so only its names count
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 
@@ -30,6 +30,7 @@ _KINDS = {kind: 6 * index for index, kind in enumerate((RESULT, SENT, CALL, REPL
 _AGES = (2, 4, 7, 11, 17, 26, 40, 70)  # steps
 _TIMES = (1, 2, 3, 5, 8)
 _SHARES = (0.02, 0.2)
+_NAME_LENGTHS = (6, 20, LONG_NAME)
 _LINE_LENGTHS = (SHORTEST_LINE, 32, 45, 70, 120)
 
 
@@ -108,8 +109,7 @@ def _use(sent: int, seen: int) -> int:
 
 @functools.lru_cache(maxsize=1 << 14)
 def _shape(name: str) -> int:
-    size = 0 if len(name) < 6 else 1 if len(name) < 20 else 2
-    return 3 * _spelling(name) + size
+    return 4 * _spelling(name) + bisect(_NAME_LENGTHS, len(name))
 
 
 def _spelling(name: str) -> int:
