@@ -61,3 +61,9 @@ def test_common_work_imports_nothing_heavy():
         "print({'genai_prices', 'pypdf', 'imagesize', 'tinytag'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(("name", "given"), [(None, {"window": 1_000}), ("mine", {"prices": Prices("1", 1, 1, 1)})])
+def test_registering_a_value_of_the_wrong_type_is_a_clear_error(name, given):
+    with pytest.raises(CtxfoldError, match="must be"):
+        register_model(name, **given)

@@ -5,7 +5,7 @@ import pytest
 from openai.types.chat import ChatCompletionMessage
 
 from ctxfold import formats
-from ctxfold.errors import FormatError
+from ctxfold.errors import CtxfoldError, FormatError
 from ctxfold.messages import Tool
 from ctxfold.tokens import count_tokens, counter_for
 
@@ -176,3 +176,15 @@ def test_what_precedes_anthropics_compaction_is_ignored(model):
 def test_bad_input_is_named(content, problem):
     with pytest.raises(FormatError, match=problem):
         count_tokens(content)
+
+
+@pytest.mark.parametrize("limit", ["1e999", "NaN"])
+def test_an_output_limit_that_is_not_finite_is_a_clear_error(limit):
+    with pytest.raises(FormatError, match="must be finite"):
+        count_tokens({"messages": [], "max_tokens": json.loads(limit)})
+
+
+@pytest.mark.parametrize("given", [{"model": 5}, {"format": ["chat"]}])
+def test_a_name_that_is_not_a_string_is_a_clear_error(given):
+    with pytest.raises(CtxfoldError, match=r"must be a string|no format named"):
+        count_tokens({"input": "hi"}, **given)

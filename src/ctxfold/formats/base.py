@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
@@ -136,4 +137,6 @@ def names_of(tools: Iterable[Any]) -> set[str]:
 def output_limit(limit: Any) -> int:
     if limit and not isinstance(limit, int | float):
         raise wrong("The limit on output tokens", "a number", limit)
+    if isinstance(limit, float) and not math.isfinite(limit):  # JSON's 1e999 is read as infinity
+        raise FormatError(f"The limit on output tokens must be finite, but it is {limit}.")
     return max(int(limit or 0), 0)  # llama.cpp takes -1 for no limit

@@ -25,7 +25,7 @@ _RESPONSES_FIELDS = frozenset({"input", "previous_response_id", "conversation"})
 
 
 def named(name: str) -> Format:
-    if name not in FORMATS:
+    if not isinstance(name, str) or name not in FORMATS:
         raise FormatError(f"There is no format named {name!r}. Choose from {', '.join(FORMATS)}.")
     return FORMATS[name]
 

@@ -63,10 +63,11 @@ def register_model(
     name: str, *, window: int | None = None, max_input: int | None = None, prices: Prices | None = None
 ) -> None:
     """Describe a model that ctxfold does not know, or override what it knows, for this whole process."""
+    bare_name(name)  # refuses what is no name
     for label, tokens in (("window", window), ("max_input", max_input)):
         if tokens is not None and (type(tokens) is not int or tokens <= 0):
             raise CtxfoldError(f"{label} must be a positive number of tokens, but it is {tokens!r}.")
-    if prices is not None and not (isinstance(prices, Prices) and all(price >= 0 for price in prices)):
+    if prices is not None and not (isinstance(prices, Prices) and all(map(_is_price, prices))):
         raise CtxfoldError(f"prices must be Prices(input, cache_read, cache_write, output), none below 0: {prices!r}.")
     if window and max_input and max_input > window:
         raise CtxfoldError(f"max_input ({max_input:,}) cannot be above the window ({window:,}).")
@@ -77,6 +78,10 @@ def register_model(
         _registered_limits[name.lower()] = Limits(max(known.window if known else 0, max_input), max_input)
     if prices is not None:
         _registered_prices[name.lower()] = prices
+
+
+def _is_price(value: object) -> bool:
+    return isinstance(value, int | float) and value >= 0
 
 
 def limits(model: str) -> Limits | None:
@@ -92,6 +97,8 @@ def prices(model: str) -> Prices | None:
 @functools.lru_cache(maxsize=256)
 def bare_name(model: str) -> str:
     """The name without its route or release: "bedrock/us.anthropic.claude-x-20250101-v1:0" is "claude-x"."""
+    if not isinstance(model, str):
+        raise CtxfoldError(f"A model's name must be a string, but it is {model!r:.40}.")
     if len(model) > _LONGEST_NAME:
         raise CtxfoldError(f"A model's name may have {_LONGEST_NAME} characters, but this one has {len(model):,}.")
     return _RELEASE.sub("", _ROUTE.sub("", model.strip().lower(), count=1), count=1)
