@@ -13,8 +13,7 @@ from peers.base import MODEL
 from timing import apart, header, row
 
 from ctxfold import CtxfoldError, count_tokens, formats
-from ctxfold.replay import transcripts
-from ctxfold.replay.measures import Totals, measure
+from ctxfold.replay import Totals, measure, transcripts
 from ctxfold.replay.recording import Recording
 
 LONG, STEPS = 2_000, 10

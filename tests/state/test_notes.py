@@ -4,8 +4,9 @@ import random
 import pytest
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.state.active import MAX_RELEVANT
 from ctxfold.state.anchors import Anchors
-from ctxfold.state.modules import MAX_RELEVANT, Module, ModuleLibrary, Modules
+from ctxfold.state.modules import Module, ModuleLibrary, Modules
 from ctxfold.state.notes import Notes
 from ctxfold.state.tasks import Tasks
 from ctxfold.state.tools import TOOLS, run, tools_for

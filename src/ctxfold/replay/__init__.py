@@ -7,18 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ctxfold.replay.comparison import Comparison
-    from ctxfold.replay.measures import Outcome, Totals, measure
+    from ctxfold.replay.measures import measure
+    from ctxfold.replay.outcome import Outcome, Totals
     from ctxfold.replay.recording import Recording
     from ctxfold.replay.runner import replay
 
 __all__ = ["Comparison", "Outcome", "Recording", "Totals", "measure", "replay"]
 
 # Loaded on first use, since most commands only read a file.
-_HOMES = {"Comparison": "comparison", "Recording": "recording", "replay": "runner"}
+_HOMES = {
+    "Comparison": "comparison",
+    "Outcome": "outcome",
+    "Recording": "recording",
+    "Totals": "outcome",
+    "measure": "measures",
+    "replay": "runner",
+}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in __all__:
+        if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'measures')}"), name)
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

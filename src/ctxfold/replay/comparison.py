@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ctxfold.messages import Json
 from ctxfold.replay import page
-from ctxfold.replay.measures import Totals
+from ctxfold.replay.outcome import Totals
 from ctxfold.replay.trial import WITH_SUMMARY, Policy, Run
 
 SMALL_LOSS, TOLERABLE_LOSS = 0.02, 0.05  # of the facts

@@ -9,7 +9,8 @@ from ctxfold.context import Context
 from ctxfold.errors import FormatError
 from ctxfold.messages import Json
 from ctxfold.replay.billing import TYPICAL_PRICES
-from ctxfold.replay.measures import Outcome, Totals, measure
+from ctxfold.replay.measures import measure
+from ctxfold.replay.outcome import Outcome, Totals
 from ctxfold.replay.page import detail_of
 from ctxfold.replay.questions import Question, Reader
 from ctxfold.replay.recording import Recording

@@ -7,20 +7,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ctxfold.errors import CtxfoldError
 from ctxfold.search import terms
-from ctxfold.state.changes import MODEL, PROGRAM, Change, author, text_field
+from ctxfold.state.changes import Change, text_field
 from ctxfold.state.topics import topics
 
 if TYPE_CHECKING:
     from ctxfold.state.notes import Notes
-
-PHASE = "phase"
-RELEVANCE = "relevance"
-MAX_RELEVANT = 3  # modules that are on by relevance alone; a further one replaces the oldest
-_READ = 20_000  # characters of a turn
 
 
 @dataclass(frozen=True)
@@ -54,12 +49,8 @@ class Module:
     def _cues(self) -> list[tuple[frozenset[str], int]]:
         """Sets of terms, each with how many of them a turn must hold."""
         if self.keywords or self.phases:
-            return [(cue, len(cue)) for cue in map(_term_set, self.keywords) if cue]
+            return [(cue, len(cue)) for keyword in self.keywords if (cue := frozenset(terms(keyword)))]
         return [(topics(f"{self.name.replace('_', ' ')} {self.summary}"), 2)]
-
-
-def _term_set(text: str) -> frozenset[str]:
-    return frozenset(terms(text))
 
 
 class ModuleLibrary:
@@ -123,50 +114,6 @@ def _read_file(path: Path) -> Module:
         return Module(path.stem, text.strip(), **fields)
     except (OSError, ValueError, CtxfoldError) as error:
         raise CtxfoldError(f"Cannot read the module {path}: {error}") from None
-
-
-class Active(NamedTuple):
-    """A module that is on. It carries its text, so that a stored view never depends on the library."""
-
-    name: str
-    text: str
-    by: str  # PROGRAM, PHASE, RELEVANCE or MODEL
-
-    @property
-    def block(self) -> str:
-        return f"Module {self.name}:\n{self.text}"
-
-
-def with_module(active: tuple[Active, ...], change: Change) -> tuple[Active, ...]:
-    new = Active(text_field(change, "name"), text_field(change, "text"), author(change))
-    by_name = {module.name: module for module in active}
-    if new.by == PROGRAM or new.name not in by_name or by_name[new.name].by == RELEVANCE:
-        by_name[new.name] = new
-    return tuple(by_name.values())
-
-
-def without_module(active: tuple[Active, ...], change: Change) -> tuple[Active, ...]:
-    name = text_field(change, "name")
-    if author(change) == MODEL and any(module.name == name and module.by in (PROGRAM, PHASE) for module in active):
-        raise CtxfoldError(f"Module {name} was switched on by the application, so you cannot unload it.")
-    return tuple(module for module in active if module.name != name)
-
-
-def in_phase(active: tuple[Active, ...], change: Change) -> tuple[Active, ...]:
-    texts = dict(change["modules"])
-    kept = tuple(module for module in active if module.by != PHASE or module.name in texts)
-    for name, text in texts.items():
-        kept = with_module(kept, {"name": name, "text": text, "by": PHASE})
-    return kept
-
-
-def with_relevant(active: tuple[Active, ...], words: str, library: ModuleLibrary) -> tuple[Active, ...]:
-    said = _term_set(words[:_READ])
-    matching = [module for module in library if module.matches(said)][:MAX_RELEVANT]
-    on, wanted = {module.name for module in active}, {module.name for module in matching}
-    active += tuple(Active(module.name, module.text, RELEVANCE) for module in matching if module.name not in on)
-    guessed = sorted((module for module in active if module.by == RELEVANCE), key=lambda module: module.name in wanted)
-    return tuple(module for module in active if module not in guessed[:-MAX_RELEVANT])
 
 
 class Modules:

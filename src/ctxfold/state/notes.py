@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from ctxfold.entries import Entry
 from ctxfold.messages import Json
 from ctxfold.state import tools
+from ctxfold.state.active import Active, in_phase, with_module, with_relevant, without_module
 from ctxfold.state.anchors import Anchor, with_anchor, without_anchor
 from ctxfold.state.changes import MODEL, Change, author, choice_field, section
-from ctxfold.state.modules import Active, ModuleLibrary, in_phase, with_module, with_relevant, without_module
+from ctxfold.state.modules import ModuleLibrary
 from ctxfold.state.quotes import Quote, with_quotes_from, worthiest
 from ctxfold.state.tasks import Task, table, with_task, without_task
 from ctxfold.state.voices import ANCHORS_TAG

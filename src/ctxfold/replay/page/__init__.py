@@ -13,7 +13,7 @@ from string import Template
 
 from ctxfold.errors import CtxfoldError
 from ctxfold.messages import Json
-from ctxfold.replay.measures import Outcome, Step
+from ctxfold.replay.outcome import Outcome, Step
 from ctxfold.replay.recording import Piece, Recording
 from ctxfold.tokens.models import Prices
 
