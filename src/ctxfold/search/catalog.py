@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from ctxfold.entries import Entry
 from ctxfold.messages import Part
 from ctxfold.search.embedders import Embedder
+from ctxfold.search.history import RECALL_TOOL
 from ctxfold.search.keywords import KeywordIndex, Scores, best_first
 from ctxfold.search.passages import cut_passages, date_line
 from ctxfold.search.relevance import QUERY_LENGTH
@@ -18,7 +19,6 @@ from ctxfold.search.vectors import BATCH, VectorIndex, embed, fuse
 from ctxfold.search.words import is_identifier, terms
 
 PASSAGE = 600  # characters
-RECALL_TOOL = "ctxfold_recall"
 PARALLEL_CALLS = 200  # how far back a result's call is looked for
 
 OTHER, SPEECH, DATE_LINE = range(3)  # what a passage is

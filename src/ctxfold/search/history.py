@@ -14,6 +14,8 @@ from ctxfold.tokens import Count
 if TYPE_CHECKING:
     from ctxfold.search.catalog import Catalog
 
+RECALL_TOOL = "ctxfold_recall"  # its calls and results are never indexed
+
 
 class Hit(NamedTuple):
     """`text` is the passage of message `ref` that matches best."""
