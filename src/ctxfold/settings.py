@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -132,8 +132,8 @@ def _check_count(name: str, value: object, alternative: str = "") -> None:
         raise CtxfoldError(f"`{name}` must be a positive whole number{alternative}, not {value!r}.")
 
 
-def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The arguments for `Context` that a TOML file holds. Its paths are relative to the file."""
+def read_settings(path: str | os.PathLike[str], without: Collection[str] = ()) -> dict[str, Any]:
+    """The arguments for `Context` that a TOML file holds, but for `without`. Its paths are relative to the file."""
     import tomllib
 
     try:
@@ -143,6 +143,10 @@ def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
     known = ({field.name for field in fields(Settings)} - _ONLY_IN_CODE) | _BESIDE_SETTINGS
     if unknown := sorted(table.keys() - known):
         raise CtxfoldError(f"{path} has no setting `{unknown[0]}`. Choose from {', '.join(sorted(known))}.")
+    for name in ("model", "owner", "conversation", "embedder"):
+        if not isinstance(table.get(name, ""), str):
+            raise CtxfoldError(f"`{name}` in {path} must be a text in quotes.")
+    table = {name: value for name, value in table.items() if name not in without}
 
     def beside(name: str) -> Path:
         return Path(path).parent / os.path.expanduser(name)

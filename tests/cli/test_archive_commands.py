@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from ctxfold import Context
@@ -50,6 +52,16 @@ def test_export_and_forget(ctxfold, stored):
     assert "Erased" in ctxfold("archive", "forget", "--owner", "ann").err
     assert ctxfold("archive", "export", "--owner", "ann").json["conversations"] == []
     assert len(ctxfold("archive", "list").out.splitlines()) == 2
+
+
+def test_erasing_needs_none_of_the_models_in_the_settings_file(ctxfold, stored):
+    Path("all.toml").write_text('summarizer = "absent-folder"\nembedder = "./absent-folder"\n')
+    assert "Erased" in ctxfold("archive", "forget", "--owner", "ann", "--config", "all.toml").err
+
+
+def test_an_owner_without_quotes_gets_one_line(ctxfold):
+    Path("all.toml").write_text("owner = 42")
+    assert ctxfold("archive", "export", "--config", "all.toml").is_refusal("in quotes")
 
 
 def test_a_mistyped_store_is_not_taken_for_an_empty_one(ctxfold):

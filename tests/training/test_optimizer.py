@@ -6,6 +6,7 @@ import re
 import pytest
 
 from ctxfold.cli import main
+from ctxfold.cli.optimize import tasks_in
 from ctxfold.errors import CtxfoldError
 from ctxfold.summaries import Guideline, Summaries
 from ctxfold.training import Journal, Optimizer, OutOfCalls, Trials, replayed, split
@@ -154,3 +155,9 @@ def test_the_command_overwrites_no_guideline_of_the_users(tmp_path, capsys):
     with pytest.raises(SystemExit, match="1"):
         main(["optimize", "tasks.jsonl", "--out", str(out)])
     assert out.read_text() == "Mine." and "--out" in capsys.readouterr().err
+
+
+def test_a_log_of_every_request_is_one_task_so_that_none_of_it_is_held_out_from_itself(tmp_path):
+    log = tmp_path / "requests.jsonl"
+    log.write_text("\n".join(json.dumps({"messages": chat(steps)}) for steps in range(1, 6)))
+    assert [task["messages"] for task in tasks_in([log], None)] == [chat(5)]

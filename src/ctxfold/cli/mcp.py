@@ -10,10 +10,10 @@ import typer
 
 from ctxfold.cli.options import DEFAULT_MODEL, Settings, context_from, with_settings
 from ctxfold.cli.output import note
-from ctxfold.errors import CtxfoldError
+from ctxfold.errors import CtxfoldError, missing_extra
 
 
-@with_settings("model", "store", "owner")
+@with_settings("model", "store", "owner", "embedder")
 def command(
     settings: Settings,
     server: Annotated[list[str], typer.Argument(metavar="SERVER_COMMAND", help="How to start it, after --.")],
@@ -27,7 +27,7 @@ def command(
     Put this in a client's configuration, in place of the server's own command.
     """
     if not find_spec("mcp"):
-        raise CtxfoldError('This command needs the mcp extra. In a clone of ctxfold: pip install ".[mcp]"')
+        raise CtxfoldError(missing_extra("This command", "mcp"))
     if not shutil.which(server[0]):
         raise CtxfoldError(f"Cannot start the server: there is no program {server[0]!r}.")
     from ctxfold.integrations.mcp.proxy import serve

@@ -85,7 +85,7 @@ def tasks_in(files: list[Path], runner: str | None) -> list[Any]:
             tasks += records.values
             warnings += records.warnings
         else:
-            for transcript in transcripts.read(file):
+            for transcript in transcripts.longest(transcripts.read(file)):
                 tasks.append(transcript.body)
                 warnings += transcript.warnings
     for warning in dict.fromkeys(warnings):

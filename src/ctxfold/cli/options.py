@@ -65,12 +65,15 @@ def with_settings(*only: str, without: Collection[str] = ()) -> Callable[[Comman
     def decorate(command: Command) -> Command:
         own = dict(inspect.signature(command, eval_str=True).parameters)
         del own["settings"]
-        names = [name for name in (("config", *only) if only else _FLAGS) if name not in without and name not in own]
+        names = [name for name in _FLAGS if name in ("config", *(only or _FLAGS)) and name not in (*without, *own)]
+        # These load a model or need a key, which a command that has no use for them must not.
+        unused = {"summarizer", "embedder"}.difference(only) if only else set()
 
         @wraps(command)
         def run(**arguments: Any) -> None:
             flags = {name: arguments.pop(name) for name in names}
-            command(**arguments, settings=_merged({name: value for name, value in flags.items() if value is not None}))
+            given = {name: value for name, value in flags.items() if value is not None}
+            command(**arguments, settings=_merged(given, unused))
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         added = [inspect.Parameter(name, keyword, default=None, annotation=_FLAGS[name]) for name in names]
@@ -88,12 +91,12 @@ def context_from(settings: Settings, **defaults: Any) -> Context:
     return Context(**defaults | settings)
 
 
-def _merged(flags: Settings) -> Settings:
+def _merged(flags: Settings, unused: Collection[str]) -> Settings:
     settings: Settings = {}
     if config := flags.pop("config", None):
         from ctxfold.settings import read_settings
 
-        settings = read_settings(config)
+        settings = read_settings(config, unused)
     spec, url, guideline = (flags.pop(name, None) for name in _SUMMARIZER_FLAGS)
     if spec:
         from ctxfold.summaries import from_spec

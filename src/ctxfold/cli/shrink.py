@@ -11,7 +11,7 @@ from ctxfold.search import LocalEmbedder
 from ctxfold.shrink import shrink
 
 
-@with_settings("model")
+@with_settings("model", "embedder")
 def command(
     settings: Settings,
     file: Annotated[str, typer.Argument(metavar="FILE", help="Standard input by default.", show_default=False)] = "-",

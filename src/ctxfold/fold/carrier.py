@@ -11,6 +11,7 @@ from ctxfold.fold.scribe import Scribe
 from ctxfold.fold.squeeze import stamp
 from ctxfold.shrink import shrink_json
 
+HEADING_START = "[Steps "
 ARGUMENT_TOKENS = 48
 MOST_SPANS_NAMED = 3
 
@@ -58,7 +59,7 @@ def heading(history: Sequence[Entry], spans: Sequence[range], legend: str = "") 
         steps = ", ".join(named(span[0], span[-1]) for span in spans)
     else:
         steps = f"{named(spans[0][0], spans[-1][-1])}, but for those still shown,"
-    return f"[Steps {steps} are folded ({stamp(history[-1])}){legend and f': {legend}'}]"
+    return f"{HEADING_START}{steps} are folded ({stamp(history[-1])}){legend and f': {legend}'}]"
 
 
 def _emptied(round_: Round, scribe: Scribe) -> Carrier:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ctxfold.entries import Entry, Round
 from ctxfold.state.notes import Notes
+from ctxfold.tokens import Count
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Gap:
     shrunk: tuple[int, ...]  # positions that the view keeps only in part
     notes: Notes
     room: int
-    count: Callable[[str], int]
+    count: Count
     memo: Any  # what this writer returned at the last fold on this branch, or None
     cache: dict[Any, Any]  # scratch space that lives with the conversation; it must never change a result
 

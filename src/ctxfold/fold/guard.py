@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from ctxfold.messages import Json
 from ctxfold.search import HistoryIndex
 from ctxfold.shrink import shrink_with
 from ctxfold.state.notes import Notes
+from ctxfold.tokens import Count
 
 DEPTH = 0.6  # of the room: where a fold lands
 LOG_FLOOR = 0.25  # of the room: what the log gets even when the rounds alone reach the target
@@ -263,6 +264,6 @@ def _joined(*texts: str) -> str:
     return "\n".join(filter(None, texts))
 
 
-def _trimmed(text: str, excess: int, count: Callable[[str], int]) -> str:
+def _trimmed(text: str, excess: int, count: Count) -> str:
     room = count(text) - excess - 1
     return shrink_with(text, room, "", count) if room >= LEAST_LOG_TOKENS else ""

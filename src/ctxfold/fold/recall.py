@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,11 +10,13 @@ from typing import Any, NamedTuple
 
 from ctxfold.entries import Entry
 from ctxfold.errors import CtxfoldError
+from ctxfold.formats.values import parsed
 from ctxfold.messages import Json, Part, Tool
-from ctxfold.search import Hit
+from ctxfold.search import RECALL_TOOL, Hit
+from ctxfold.tokens import Count
 
 RECALL = Tool(
-    "ctxfold_recall",
+    RECALL_TOOL,
     "Read the original of an earlier step. Steps that were folded or shrunk are named by refs such as #12. "
     "Give `ref` to read one, `pattern` for matching lines, or `query` to search all steps.",
     {
@@ -76,7 +77,7 @@ def _text_of(parts: Sequence[Part]) -> str:
 class RecallTool(NamedTuple):
     history: Sequence[Entry]
     search: Callable[[str, int], list[Hit]]
-    count: Callable[[str], int]
+    count: Count
     page_tokens: int
 
     def run(self, arguments: Any) -> str:
@@ -130,10 +131,7 @@ class RecallTool(NamedTuple):
 
 
 def _fields(arguments: Any) -> Json:
-    try:
-        fields = json.loads(arguments) if isinstance(arguments, str | bytes) else arguments
-    except (ValueError, RecursionError):
-        fields = None
+    fields = parsed(arguments)
     if not isinstance(fields, dict):
         raise CtxfoldError('The arguments must be a JSON object, such as {"ref": "12"}.')
     return {name: value for name, value in fields.items() if value not in (None, "")}

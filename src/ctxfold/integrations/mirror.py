@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from itertools import chain, groupby
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
+from ctxfold.fold.carrier import HEADING_START
 from ctxfold.formats.blocks import media_of
 from ctxfold.formats.values import as_object
 from ctxfold.messages import Json, Role
@@ -25,7 +26,6 @@ SIGNED = "thinking_blocks"  # Claude's: its signature covers the prefix, so it g
 LINKED = "reasoning"  # OpenAI's: the ids of the pieces after it depend on it
 PLAIN = "reasoning_content"  # DeepSeek's: it may be blanked, but must be there
 
-_LOG_HEADING = "[Steps "
 
 M = TypeVar("M")
 
@@ -174,7 +174,7 @@ def _kept(item: Json, group: list[Piece]) -> list[Piece]:
         return group
     if item["role"] == "tool":
         result, text = group[0], item["content"]
-        is_error = result.is_error and not text.startswith(_LOG_HEADING)
+        is_error = result.is_error and not text.startswith(HEADING_START)
         return [result._replace(text=text, media=(), is_error=is_error, edited=True), *group[1:]]
 
     placed: list[tuple[float, Piece]] = []

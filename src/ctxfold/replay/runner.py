@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import fields
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -116,7 +116,7 @@ def _queue(source: Source, skipped: list[CtxfoldError]) -> Iterator[Queued]:
     done, total = 0.0, sum(sizes.values())
     for path, size in sizes.items():
         try:
-            found = _longest(transcripts.read(path))
+            found = transcripts.longest(transcripts.read(path))
         except CtxfoldError as error:
             skipped.append(error)
             found = []
@@ -134,16 +134,6 @@ def _files_in(folder: Path) -> dict[Path, int]:
     if not sizes:
         raise CtxfoldError(f"{folder} has no {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]} file.")
     return sizes
-
-
-def _longest(found: list[Transcript]) -> list[Transcript]:
-    """A log of every request repeats a conversation at each length, and only the last holds it all."""
-
-    def goes_on(shorter: Transcript, longer: Transcript) -> bool:
-        old, new = formats.listed(shorter.body), formats.listed(longer.body)
-        return len(old) < len(new) and new[: len(old)] == old
-
-    return [each for each, following in pairwise(found) if not goes_on(each, following)] + found[-1:]
 
 
 def _noted(queue: Iterable[Queued], warnings: list[str]) -> Iterator[Queued]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ctxfold import formats
@@ -12,7 +13,7 @@ from ctxfold.messages import Json
 from ctxfold.replay.logs import READERS
 from ctxfold.replay.records import Records, name_of, read_text, records_in
 
-__all__ = ["Transcript", "name_of", "parse", "read", "read_text"]
+__all__ = ["Transcript", "longest", "name_of", "parse", "read", "read_text"]
 
 # The Responses items that have no role.
 _ITEM = re.compile(r"reasoning|compaction|item_reference|additional_tools|mcp_\w+|\w+_(call|output)")
@@ -44,6 +45,16 @@ def parse(text: str, name: str) -> list[Transcript]:
         Transcript(f"{name}:{number}" if len(runs) > 1 else name, body, records.warnings * (number == len(runs)), bare)
         for number, (body, bare) in enumerate(runs, 1)
     ]
+
+
+def longest(found: list[Transcript]) -> list[Transcript]:
+    """A log of every request repeats a conversation at each length, and only the last holds it all."""
+
+    def goes_on(shorter: Transcript, longer: Transcript) -> bool:
+        old, new = formats.listed(shorter.body), formats.listed(longer.body)
+        return len(old) < len(new) and new[: len(old)] == old
+
+    return [each for each, following in pairwise(found) if not goes_on(each, following)] + found[-1:]
 
 
 def _runs_in(records: Records) -> list[tuple[Json, bool]]:

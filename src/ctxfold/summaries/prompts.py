@@ -35,7 +35,7 @@ class Guideline(NamedTuple):
         try:
             text = Path(path).expanduser().read_text(encoding="utf-8-sig")
         except (OSError, ValueError) as error:
-            raise CtxfoldError(f"The guideline must be a UTF-8 text file. {error}") from error
+            raise CtxfoldError(f"Cannot read the guideline as UTF-8 text: {error}") from error
         pieces = ["history", *_HEADING.split(text)]
         sections = {"history": "", "tool output": ""}
         for name, body in zip(pieces[::2], pieces[1::2], strict=True):
