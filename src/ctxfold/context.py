@@ -122,7 +122,7 @@ class Context:
         """
         return Fit(
             self._setup,
-            fitting.fit(self._setup, Given(list(formats.listed(request)), request, lambda _: request), stretch),
+            fitting.fit(self._setup, Given(formats.listed(request), request, lambda _: request), stretch),
         )
 
     async def afit(self, messages: Sequence[Any], *, tools: Any = None, system: Any = None) -> list[Any]:
@@ -244,7 +244,7 @@ class Context:
             raise FormatError(f"`fit` takes a list of messages, not {type(messages).__name__}.{advice}")
         hints = {"tools": tools, "system": system}
         step = fitting.fit(
-            self._setup, Given(list(messages), hints, lambda api: api.body(messages, system, tools)), stretch=False
+            self._setup, Given(messages, hints, lambda api: api.body(messages, system, tools)), stretch=False
         )
         return Fit(self._setup, step, is_list=True)
 

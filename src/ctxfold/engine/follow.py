@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ctxfold import formats
@@ -25,7 +25,7 @@ _MOVING_MARKERS = 6
 
 
 class Given(NamedTuple):
-    messages: list[Any]
+    messages: Sequence[Any]
     hints: Json  # the request's fields, which may show its format and model
     body_for: Callable[[Format], Json]
     format: Format | None = None
@@ -51,13 +51,15 @@ def follow(setup: Setup, given: Given) -> Followed:
     changes = reading.changes(given.messages)
     api = given.format or (formats.named(settings.format) if settings.format else _format(given, model, known, changes))
     request = api.unpack(given.body_for(api))
+    is_spelt_out = request.messages is not given.messages and request.messages != given.messages
+    # A copy, since the caller will append to its list while we may still have to fit this request again.
     request = request._replace(model=settings.model or request.model, messages=list(request.messages))
     scribe = Scribe(api, counter_for(request.model, api.name, settings.tokenizer), settings.is_user)
     if known and known.scribe != scribe:
         known, reading, changes = None, Reading([], []), []
-    if request.messages != given.messages:  # the format has spelt out some shorthand
-        changes = reading.changes(list(request.messages))
-    reading, common = reading.updated(list(request.messages), changes, scribe, root_of(scope))
+    if is_spelt_out:  # the format has expanded some shorthand
+        changes = reading.changes(request.messages)
+    reading, common = reading.updated(request.messages, changes, scribe, root_of(scope))
     alias, history, known = _Resolver(setup, scribe, reading).resolve(common, known)
 
     name = hashed(ascii((settings.fingerprint, request.model, api.name)).encode())[:8].hex()
@@ -72,7 +74,7 @@ def _format(given: Given, model: str, known: Branch | None, changes: list[int]) 
     """A long list that only grew keeps its format, unless what is new says otherwise."""
     messages = given.messages
     if known and _SHORT_LIST < len(known.reading.seen) <= len(messages) and len(changes) <= _MOVING_MARKERS:
-        unread = [messages[position] for position in changes] + messages[len(known.reading.seen) :]
+        unread = [*(messages[position] for position in changes), *messages[len(known.reading.seen) :]]
         if formats.detect(given.hints, unread, model, known.scribe.format) is known.scribe.format:
             return known.scribe.format
     return formats.detect(given.hints, messages, model)

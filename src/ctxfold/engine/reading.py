@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
+from operator import ne
 from typing import Any, NamedTuple
 
 from ctxfold import formats
@@ -23,14 +25,14 @@ class Reading(NamedTuple):
     start: int = 0  # the number of leading system messages
     has_tags: bool = False
 
-    def changes(self, given: list[Any]) -> list[int]:
+    def changes(self, given: Sequence[Any]) -> list[int]:
         """The positions at which the caller's list differs from this one, as far as both reach."""
         seen, size = self.seen, min(len(given), len(self.seen))
-        if seen[:size] == given[:size]:
+        if (seen if size == len(seen) else seen[:size]) == given[:size]:
             return []
-        return [position for position in range(size) if seen[position] != given[position]]
+        return list(compress(range(size), map(ne, seen, given)))
 
-    def updated(self, given: list[Any], changes: Sequence[int], scribe: Scribe, root: bytes) -> tuple[Reading, int]:
+    def updated(self, given: Sequence[Any], changes: Sequence[int], scribe: Scribe, root: bytes) -> tuple[Reading, int]:
         """The reading of `given`, and the number of entries that still have their place in the chain."""
         if len(given) > MAX_MESSAGES:
             raise FormatError(f"The history has {len(given):,} messages, and the limit is {MAX_MESSAGES:,}.")
@@ -47,8 +49,9 @@ class Reading(NamedTuple):
             snapshot, entry = _read(given[position], position, scribe)
             seen.append(snapshot)
             old.append(entry)
-        entries = old[:common]
-        for entry in old[common:]:
+        entries, unplaced = old, old[common:]
+        del entries[common:]
+        for entry in unplaced:
             entries.append(scribe.place(entry, entries, root))
         start = next((entry.position for entry in entries if entry.message.role != "system"), len(entries))
         fresh = [*(entries[position] for position in changes), *entries[common:]]
