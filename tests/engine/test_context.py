@@ -66,6 +66,7 @@ class TestInput:
             ({"role": "wizard", "content": "Hi"}, "wizard"),
             ({"role": "user", "content": object()}, "neither JSON"),
             ({"role": "tool", "content": "Hi"}, "tool_call_id"),
+            (call("a", text="Hi") | {"role": "user"}, "tool_calls"),
             (user("Hi") | {"priority": "urgent"}, "urgent"),
         ],
     )
@@ -77,6 +78,11 @@ class TestInput:
     def test_a_history_past_the_limit_is_refused(self):
         with pytest.raises(FormatError, match="limit is 200,000"):
             context().fit([user("Hi")] * 200_001)
+
+    def test_a_gemini_part_that_is_two_things_is_refused(self):
+        part = {"text": "Hi", "functionResponse": {"name": "ls", "response": {}}}
+        with pytest.raises(FormatError, match="not two"):
+            context().fit([{"role": "user", "parts": [part]}])
 
     def test_a_request_is_not_a_list(self):
         with pytest.raises(FormatError, match="fit_request"):

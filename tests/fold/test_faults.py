@@ -62,6 +62,10 @@ class TestPairs:
         body = Context(budget=2_500, store=":memory:", strategy="truncate").fit_request(dialect.body(SYSTEM, history))
         assert dialect.problems(body) == []
 
+    def test_a_stray_last_result_does_not_leave_the_models_turn_last(self):
+        _, view = fitted([*tool_loop(20), assistant("Done."), result("b", "stray")])
+        assert view[-1]["role"] == "user"
+
     def test_parallel_results_are_never_parted(self):
         history = [user(TASK), call("a", "b"), result("a", output("a", 90)), result("b", "ok"), assistant("Done.")]
         for budget in range(300, 1_500, 100):
@@ -242,6 +246,14 @@ class TestServerSideState:
     def test_a_history_that_the_provider_holds_passes_through(self):
         body = {"model": "gpt-5", "previous_response_id": "resp_1", "input": [user(output("new", 200))]}
         assert Context(budget=500, store=":memory:").fit_request(body) == body
+
+    def test_a_call_that_is_still_running_on_the_server_outlasts_a_forced_cut(self):
+        running = {"type": "server_tool_use", "id": "s", "name": "code_execution", "input": {}}
+        calls = [{"type": "tool_use", "id": f"c{number}", "name": "ls", "input": {}} for number in range(200)]
+        results = [{"type": "tool_result", "tool_use_id": each["id"], "content": "ok"} for each in calls]
+        history = [user(TASK), assistant([running, *calls]), user(results)]
+        view = Context("claude-sonnet-4-5", 1_500, store=":memory:").fit(history)
+        assert running in view[1]["content"] and len(view[1]["content"]) < 100
 
     def compacted(self, steps_after):
         dialect = DIALECTS["anthropic"]()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ctxfold.entries import Entry, Round, rounds_of
 from ctxfold.fold.layout import annotated
-from ctxfold.fold.pairs import pairs_of, rewritten
+from ctxfold.fold.pairs import pairs_of, rewritten, running_on_server
 from ctxfold.fold.scribe import Scribe
 from ctxfold.fold.squeeze import Squeezer
 from ctxfold.fold.view import spliced
@@ -35,7 +35,8 @@ def with_update(entries: Sequence[Entry], unsent: int, text: str, scribe: Scribe
     """The entries with a note in the user's role, as late as the provider allows."""
     *_, newest = rounds_of(entries)
     last = entries[-1]
-    if last.message.role != "assistant" and not _awaits_server(newest):
+    # While a server's own tool is running, the user's side may send nothing but results.
+    if last.message.role != "assistant" and not running_on_server(newest):
         if not unsent:
             return spliced([entries, [scribe.say("user", f"{text}\n{CARRY_ON}")]], scribe)
         if last.message.role == "user" or (last.message.role == "tool" and scribe.format.text_may_follow_results):
@@ -57,10 +58,3 @@ def without_bound_reasoning(entries: Sequence[Entry], scribe: Scribe) -> list[En
 
 def _unbound(round_: Round, scribe: Scribe) -> Round:
     return rewritten(round_, scribe.format.after_edit, scribe)
-
-
-def _awaits_server(round_: Round) -> bool:
-    """While a server's own tool is running, the user's side may send nothing but results."""
-    parts = [part for entry in round_.entries for part in entry.message.parts]
-    calls, results = ({part.id for part in parts if part.kind == kind} for kind in ("server_call", "server_result"))
-    return bool(calls - results)

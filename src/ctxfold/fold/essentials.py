@@ -119,7 +119,7 @@ def _with_last_calls(essentials: Essentials, number: int, scribe: Scribe) -> Ess
     round_ = essentials.newest
     if not any(result for _, result in pairs_of(round_)[-number:]):
         return essentials._replace(newest=rewritten(round_, scribe.format.without_reasoning, scribe))
-    first, *rest = narrowed(round_, slice(-number, None), scribe, also=("text", "media")).entries
+    first, *rest = narrowed(round_, slice(-number, None), scribe, is_newest=True).entries
     # Where each call is a message of its own, the heading names the ones that are left out.
     if not scribe.format.parts_are_items and len(pairs_of(round_)) > number:
         mark = Part(

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 
 from ctxfold.entries import Entry, Round
 from ctxfold.fold.scribe import Scribe
+from ctxfold.fold.view import BRIDGE_BY_USER
 from ctxfold.formats import take_call
 from ctxfold.messages import Message, Part
 
@@ -30,6 +31,13 @@ def pairs_of(round_: Round) -> list[tuple[Part, Located | None]]:
     return [(call, results.get(id(call))) for call in calls]
 
 
+def running_on_server(round_: Round) -> list[Part]:
+    """The calls to a server's own tools whose results are still to come."""
+    parts = [part for entry in round_.entries for part in entry.message.parts]
+    done = {part.id for part in parts if part.kind == "server_result"}
+    return [part for part in parts if part.kind == "server_call" and part.id not in done]
+
+
 def settled(round_: Round, scribe: Scribe) -> tuple[Round, list[str]]:
     """The round made valid behind a fold, and what had to be repaired."""
     repairs: list[str] = []
@@ -44,13 +52,14 @@ def rewritten(round_: Round, change: Callable[[list[Message]], Sequence[Message 
     return Round(tuple(scribe.edit(entry, message) for entry, message in changed if message))
 
 
-def narrowed(round_: Round, calls: slice, scribe: Scribe, also: Collection[str] = ()) -> Round:
-    """The round with only these calls and their results. Of the other parts on the user's side, `also` stay."""
+def narrowed(round_: Round, calls: slice, scribe: Scribe, is_newest: bool = False) -> Round:
+    """The round with only these calls and their results. The newest also keeps what the next reply depends on."""
     round_ = rewritten(round_, scribe.format.without_reasoning, scribe)
     kept = {id(part) for call, result in pairs_of(round_)[calls] if result for part in (call, result[1])}
+    kept.update(map(id, running_on_server(round_) if is_newest else ()))
 
     def narrow(message: Message) -> Message | None:
-        kinds = ("reasoning",) if message.role == "assistant" else also
+        kinds = ("reasoning",) if message.role == "assistant" else ("text", "media") if is_newest else ()
         parts = [part for part in message.parts if id(part) in kept or part.kind in kinds]
         return None if not parts else message if len(parts) == len(message.parts) else message.with_parts(parts)
 
@@ -102,6 +111,8 @@ def _mended(round_: Round, scribe: Scribe, repairs: list[str]) -> Round:
         repairs += [f"#{entry.ref}: the result {part.id} had no call, and is left out" for part in strays]
         if entry.position not in placed and (rest := _besides_results(entry)):
             entries.append(scribe.edit(entry, Message("user", tuple(rest))))
+    if round_.entries[-1].message.role == "tool" and entries and entries[-1].message.role == "assistant":
+        entries.append(scribe.say("user", BRIDGE_BY_USER))  # a view must not end with the model's turn
     if not repairs:
         repairs.append(f"#{round_.entries[0].ref}: its results did not follow it directly")
     return Round(tuple(entries))

@@ -46,6 +46,8 @@ class Chat(Format):
             if not _BESIDE_CONTENT.isdisjoint(raw):
                 parts = (*_read_reasoning(raw), *parts, *_read_rare_fields(raw))
             parts += tuple([_read_call(call) for call in objects_at(raw, "tool_calls")])
+        elif raw.get("tool_calls"):
+            raise FormatError(f'A {raw["role"]} message cannot have "tool_calls".')
         elif raw.get("content") is None:
             raise FormatError(f'A {raw["role"]} message must have "content".')
         return Message(role, parts, raw)

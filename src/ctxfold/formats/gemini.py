@@ -127,6 +127,8 @@ def _parts_of(turn: Json) -> Sequence[Json]:
 
 def _read_part(part: Json) -> Part:
     if part.get("text") is not None:
+        if len(part) > 1 and (_field(part, "function_call") or _field(part, "function_response")):
+            raise FormatError("A part holds either text, a function call or a function response, not two of them.")
         return Part("reasoning" if part.get("thought") else "text", string_at(part, "text"), "", "", (), False, part)
     if part.get(key := _spelling(part, "function_call")) is not None:
         call = object_at(part, key)
