@@ -32,6 +32,11 @@ class Entry(NamedTuple):
     annotated: bool = False  # edited only to carry an update of the notes, which the next fold merges
 
     @property
+    def public_ref(self) -> int | str:
+        """A number wherever it can be, so that it indexes the caller's own list."""
+        return int(self.ref) if self.ref.isdigit() else self.ref
+
+    @property
     def is_original(self) -> bool:
         return self.position >= 0 and not self.edited
 

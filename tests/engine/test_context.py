@@ -134,7 +134,7 @@ class TestSettings:
         ]
         view = ctx.fit(history)
         assert count_tokens(view[2]["content"]) <= 100 and view[3:] == history[3:]
-        assert ctx.report.shrunk == ("2",) and ctx.recall(2) == output("a", 90)
+        assert ctx.report.shrunk == (2,) and ctx.recall(2) == output("a", 90)
 
     def test_a_round_trigger_folds_in_batches(self):
         ctx, history = context(budget=50_000, trigger_rounds=8, keep_rounds=3), tool_loop(30)
@@ -176,7 +176,7 @@ class TestStore:
         first.pin("Never change the schema.")
         view = first.fit(tool_loop(30))
         later = context(store).open(owner="u", conversation="c")
-        assert later.history() == tool_loop(30) and later.search("step_3")[0].ref in ("8", "9")
+        assert later.history() == tool_loop(30) and later.search("step_3")[0].ref in (8, 9)
         assert later.fit(later.history()) == view
 
     def test_another_process_sends_the_same_bytes(self, store):

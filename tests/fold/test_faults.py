@@ -117,7 +117,7 @@ class TestOversized:
         big = output("big", 3_000) + "\nFATAL: column owner_id is missing\n" + output("rest", 3_000)
         ctx, view = fitted([*tool_loop(20), call("big"), result("big", big)], 2_000)
         assert view[-1]["content"].startswith("[#43 is shrunk") and "FATAL: column owner_id" in view[-1]["content"]
-        assert ctx.report.shrunk == ("43",) and ctx.report.breakdown["log"] > 200
+        assert ctx.report.shrunk == (43,) and ctx.report.breakdown["log"] > 200
         assert ctx.recall(43) == big
 
     def test_one_huge_result_costs_no_other_original(self):

@@ -74,7 +74,12 @@ def mutate(chance, body):
 def is_accepted(dialect, body):
     try:
         callers = [turn.get("role") for turn in body.get("contents", ()) if CALL.search(json.dumps(turn))]
-        return not check(dialect.name, body) and set(callers) <= {"model"}
+        ids = [
+            item["call_id"]
+            for item in body.get("input", ())
+            if str(item.get("type")).endswith("_call") and "call_id" in item
+        ]
+        return not check(dialect.name, body) and len(ids) == len(set(ids)) and set(callers) <= {"model"}
     except (AttributeError, KeyError, TypeError):  # the fake expects each field to have its type
         return False
 

@@ -43,7 +43,7 @@ def test_the_context_is_exposed_for_each_threads_own_conversation():
         other.start()
         other.join()
     assert client.context.report.folded
-    assert client.context.search(f"secret {secret('17')}")[0].ref in (36, "36")
+    assert client.context.search(f"secret {secret('17')}")[0].ref == 36
     assert "Never change the schema." in posts(fake)[0].text
 
 

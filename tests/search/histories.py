@@ -17,4 +17,4 @@ def history(*messages):
 
 
 def refs(hits):
-    return [hit.ref for hit in hits]
+    return [str(hit.ref) for hit in hits]

@@ -84,7 +84,7 @@ def extra():
 
 def test_the_default_model_finds_english_by_chinese(extra):
     index = HistoryIndex(LocalEmbedder())
-    assert [index.search(CHAT, query)[0].ref for query in ("汽车坏了", "这道菜太淡")] == ["0", "1"]
+    assert [index.search(CHAT, query)[0].ref for query in ("汽车坏了", "这道菜太淡")] == [0, 1]
 
 
 def test_a_folder_without_a_model_is_refused(extra, tmp_path):

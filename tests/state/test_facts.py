@@ -14,12 +14,12 @@ def test_each_fact_has_its_kind_line_ref_and_role():
         )
     )
     assert [(fact.value, fact.kind, fact.ref, fact.role) for fact in facts] == [
-        ("A123", "id", "0", "user"),
-        ("$1,299.50", "number", "0", "user"),
-        ("https://example.com/a?b=1", "url", "1", "assistant"),
-        ("src/app/main.py", "path", "1", "assistant"),
-        ("B77-9", "id", "2", "tool"),
-        ("35", "number", "2", "tool"),
+        ("A123", "id", 0, "user"),
+        ("$1,299.50", "number", 0, "user"),
+        ("https://example.com/a?b=1", "url", 1, "assistant"),
+        ("src/app/main.py", "path", 1, "assistant"),
+        ("B77-9", "id", 2, "tool"),
+        ("35", "number", 2, "tool"),
     ]
     assert facts[0].line == "My order is A123, and it cost $1,299.50."
 

@@ -161,7 +161,7 @@ def test_pins_that_outgrow_the_budget_are_named(ctx):
 
 def test_key_facts_are_listed(ctx):
     ctx.fit([user("Where is order A123?")])
-    assert [(fact.value, fact.ref) for fact in ctx.key_facts()] == [("A123", "0")]
+    assert [(fact.value, fact.ref) for fact in ctx.key_facts()] == [("A123", 0)]
 
 
 @pytest.mark.parametrize("name", ["chat", "responses", "anthropic", "gemini"])

@@ -92,7 +92,7 @@ class Step:
             self.fixed | shares | {"recent": max(self.size(view) - sum(shares.values()), 0)},
             folded=self.folded is not None,
             folds=state.folds,
-            shrunk=tuple(entry.ref for entry in shrunk if entry.tokens < sizes.get(entry.position, 0)),
+            shrunk=tuple(entry.public_ref for entry in shrunk if entry.tokens < sizes.get(entry.position, 0)),
             repairs=tuple(self.folded.repairs) if self.folded else (),
             over_budget=tokens > self.budget,
             summary=self.folded.summary if self.folded else None,

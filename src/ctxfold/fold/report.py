@@ -17,7 +17,7 @@ class Report:
     breakdown: dict[str, int]  # system, tools, task, log, anchors and recent, by ctxfold's own count
     folded: bool = False  # by this fit
     folds: int = 0  # on this branch so far
-    shrunk: tuple[str, ...] = ()  # the refs of the messages that this fit cut down
+    shrunk: tuple[int | str, ...] = ()  # the refs of the messages that this fit cut down
     repairs: tuple[str, ...] = ()
     over_budget: bool = False  # only where the caller asked for the smallest view in place of an error
     summary: SummaryReport | None = None

@@ -20,7 +20,7 @@ RECALL_TOOL = "ctxfold_recall"  # its calls and results are never indexed
 class Hit(NamedTuple):
     """`text` is the passage of message `ref` that matches best."""
 
-    ref: str
+    ref: int | str
     text: str
     score: float
 
@@ -37,7 +37,7 @@ class HistoryIndex:
         with self._lock:
             self._catalog.follow(history)
             found = self._catalog.find(query, limit)
-        return [Hit(history[position].ref, text.strip(), score) for position, text, score in found]
+        return [Hit(history[position].public_ref, text.strip(), score) for position, text, score in found]
 
     def related(self, history: Sequence[Entry], spans: Sequence[range], question: str, room: int, count: Count) -> str:
         """The turns at the positions `spans` that bear on a question, quoted within `room` tokens."""

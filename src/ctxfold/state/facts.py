@@ -31,7 +31,7 @@ class Fact(NamedTuple):
     value: str
     kind: str  # "id", "number", "url" or "path"
     line: str  # verbatim; "…" marks where a long one was cut
-    ref: str
+    ref: int | str
     role: str  # "user" only for a person's own words; else "assistant" or "tool"
     position: int
     weight: int
@@ -67,7 +67,9 @@ def _facts_in(entry: Entry) -> Iterable[Fact]:
             text = f"{text[:_READ].rpartition(' ')[0]}\n{text[-_READ:].partition(' ')[2]}"
         for line in text.splitlines():
             for value, kind, excerpt in _values_in(line.strip()):
-                facts.setdefault(value, Fact(value, kind, excerpt, entry.ref, role, entry.position, _WEIGHT[role]))
+                facts.setdefault(
+                    value, Fact(value, kind, excerpt, entry.public_ref, role, entry.position, _WEIGHT[role])
+                )
     return facts.values()
 
 
