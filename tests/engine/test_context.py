@@ -84,6 +84,14 @@ class TestInput:
         with pytest.raises(FormatError, match="not two"):
             context().fit([{"role": "user", "parts": [part]}])
 
+    def test_a_call_beside_a_result_is_refused(self):
+        blocks = [
+            {"type": "tool_result", "tool_use_id": "a"},
+            {"type": "tool_use", "id": "b", "name": "ls", "input": {}},
+        ]
+        with pytest.raises(FormatError, match="apart from any result"):
+            context().fit([user(TASK), user(blocks)])
+
     def test_a_request_is_not_a_list(self):
         with pytest.raises(FormatError, match="fit_request"):
             context().fit({"messages": []})

@@ -42,9 +42,10 @@ def read_turn(raw: Json, roles: Mapping[str, Role], api: str, read_block: Callab
 
 def message_of(role: Role, parts: tuple[Part, ...], raw: Json) -> Message:
     """One that holds any result has the role "tool"."""
-    for part in parts:
-        if part.kind == "result":
-            return Message("tool", parts, raw)
+    kinds = [part.kind for part in parts]
+    role = "tool" if "result" in kinds else role
+    if role != "assistant" and "call" in kinds:
+        raise FormatError("A tool call must be in a message of the model's own, apart from any result.")
     return Message(role, parts, raw)
 
 
