@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ctxfold.entries import Entry, Round, rounds_of
 from ctxfold.fold.layout import annotated
-from ctxfold.fold.pairs import pairs_of, rewritten, running_on_server
+from ctxfold.fold.pairs import pairs_of, running_on_server, unbound
 from ctxfold.fold.scribe import Scribe
 from ctxfold.fold.squeeze import Squeezer
 from ctxfold.fold.view import spliced
@@ -25,7 +25,7 @@ def capped(
     rounds: list[Round] = []
     is_changed = False
     for round_ in rounds_of(entries[first:]):
-        before = _unbound(round_, squeezer.scribe) if is_changed else round_
+        before = unbound(round_, squeezer.scribe) if is_changed else round_
         rounds.append(squeezer.cap(before, limit_for, since) if round_.is_reply else before)
         is_changed |= rounds[-1] != before
     return [*entries[:first], *(entry for round_ in rounds for entry in round_.entries)] if is_changed else entries
@@ -42,7 +42,7 @@ def with_update(entries: Sequence[Entry], unsent: int, text: str, scribe: Scribe
         if last.message.role == "user" or (last.message.role == "tool" and scribe.format.text_may_follow_results):
             return [*entries[:-1], annotated(last, text, scribe)]
     before = entries[: -len(newest.entries)]
-    return spliced([before, [scribe.say("user", text)], _unbound(newest, scribe).entries], scribe)
+    return spliced([before, [scribe.say("user", text)], unbound(newest, scribe).entries], scribe)
 
 
 def is_mid_reply(entries: Sequence[Entry]) -> bool:
@@ -53,8 +53,4 @@ def is_mid_reply(entries: Sequence[Entry]) -> bool:
 
 
 def without_bound_reasoning(entries: Sequence[Entry], scribe: Scribe) -> list[Entry]:
-    return [entry for round_ in rounds_of(entries) for entry in _unbound(round_, scribe).entries]
-
-
-def _unbound(round_: Round, scribe: Scribe) -> Round:
-    return rewritten(round_, scribe.format.after_edit, scribe)
+    return [entry for round_ in rounds_of(entries) for entry in unbound(round_, scribe).entries]

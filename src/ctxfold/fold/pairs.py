@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from ctxfold.entries import Entry, Round
 from ctxfold.fold.scribe import Scribe
 from ctxfold.fold.view import BRIDGE_BY_USER
-from ctxfold.formats import take_call
+from ctxfold.formats import broken_pairs, take_call
 from ctxfold.messages import Message, Part
 
 NO_RESULT = "[No result was recorded for this call.]"
@@ -41,9 +41,14 @@ def running_on_server(round_: Round) -> list[Part]:
 def settled(round_: Round, scribe: Scribe) -> tuple[Round, list[str]]:
     """The round made valid behind a fold, and what had to be repaired."""
     repairs: list[str] = []
-    if _is_broken(round_, scribe):
+    if any(broken_pairs(scribe.format, [entry.message for entry in round_.entries])):
         round_ = _mended(round_, scribe, repairs)
-    return rewritten(round_, scribe.format.after_edit, scribe), repairs
+    return unbound(round_, scribe), repairs
+
+
+def unbound(round_: Round, scribe: Scribe) -> Round:
+    """The round without what its provider ties to the prefix that it was written behind."""
+    return rewritten(round_, scribe.format.after_edit, scribe)
 
 
 def rewritten(round_: Round, change: Callable[[list[Message]], Sequence[Message | None]], scribe: Scribe) -> Round:
@@ -64,30 +69,12 @@ def narrowed(round_: Round, calls: slice, scribe: Scribe, is_newest: bool = Fals
         return None if not parts else message if len(parts) == len(message.parts) else message.with_parts(parts)
 
     round_ = rewritten(round_, lambda messages: [narrow(message) for message in messages], scribe)
-    return rewritten(round_, scribe.format.after_edit, scribe)
+    return unbound(round_, scribe)
 
 
 def _ends_reply(entries: Sequence[Entry], index: int, scribe: Scribe) -> bool:
     is_continued = index + 1 < len(entries) and entries[index + 1].message.role == "assistant"
     return not (is_continued and (scribe.format.parts_are_items or scribe.format.joins_turns))
-
-
-def _is_broken(round_: Round, scribe: Scribe) -> bool:
-    api = scribe.format
-    waiting: list[Part] = []
-    are_results_due = False
-    for index, entry in enumerate(round_.entries):
-        if entry.message.role == "tool":
-            if not all(take_call(waiting, result) for result in entry.message.only("result")):
-                return True
-            if waiting and api.results_share_a_message and not api.joins_turns:
-                return True
-        elif waiting and are_results_due and api.results_follow_at_once:
-            return True
-        else:
-            waiting += entry.message.only("call")
-            are_results_due = _ends_reply(round_.entries, index, scribe)
-    return bool(waiting)
 
 
 def _mended(round_: Round, scribe: Scribe, repairs: list[str]) -> Round:

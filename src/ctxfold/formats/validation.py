@@ -10,7 +10,7 @@ from ctxfold.messages import Message, Part
 
 def problems(format: Format, messages: Sequence[Message]) -> list[str]:
     """Why the provider would refuse these messages, one sentence a cause."""
-    return [*_broken_pairs(format, messages), *_misplaced(format, messages), *format.own_problems(messages)]
+    return [*broken_pairs(format, messages), *_misplaced(format, messages), *format.own_problems(messages)]
 
 
 def take_call(waiting: list[Part], result: Part) -> Part | None:
@@ -25,7 +25,7 @@ def take_call(waiting: list[Part], result: Part) -> Part | None:
     return None
 
 
-def _broken_pairs(format: Format, messages: Sequence[Message]) -> Iterator[str]:
+def broken_pairs(format: Format, messages: Sequence[Message]) -> Iterator[str]:
     waiting: list[Part] = []
     for index, message in enumerate(messages):
         for result in message.only("result"):
