@@ -19,7 +19,7 @@ def harmless(text: str) -> str:
 
 
 def say(text: str) -> None:
-    typer.echo(f"{harmless(text)}\n".encode(), nl=False)
+    typer.echo(harmless(f"{text}\n").encode(), nl=False)
 
 
 def note(text: str) -> None:
