@@ -5,8 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeVar
 from weakref import WeakValueDictionary
 
@@ -71,9 +70,9 @@ class Context:
         scope = _scope(owner, conversation)
         self.archive: Archive = open_archive(store)
         self._journals: WeakValueDictionary[object, Journal] = WeakValueDictionary()
-        self._last = LastFits(is_shared=bool(scope.conversation))
+        self._last = LastFits(scope if scope.conversation else None)
         journals = Journals([self._journal(scope) if scope.conversation else Journal()])
-        self._setup = Setup(settings, scope, journals, Ledger(self.archive, ModuleLibrary.of(modules)), Branches())
+        self._setup = Setup(settings, scope, journals, Ledger(self.archive), Branches(), ModuleLibrary.of(modules))
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
@@ -89,7 +88,7 @@ class Context:
             scope = _scope(scope.owner if owner is None else owner, conversation)
         inherited = [journal for journal in self._setup.journals if journal.scope is None]
         handle = copy.copy(self)
-        handle._last = LastFits(is_shared=True)
+        handle._last = LastFits(scope if scope.conversation or owner else None)
         handle._setup = self._setup._replace(
             settings=dataclasses.replace(self.settings, **overrides) if overrides else self.settings,
             scope=scope,
@@ -107,13 +106,15 @@ class Context:
 
     def fit(self, messages: Sequence[Any], *, tools: Any = None, system: Any = None) -> list[Any]:
         """The messages to send, in the format given. Pass the whole history, or the last view plus what is new."""
-        with self._fitting():
-            return self.adopt(self._prepare_list(messages, tools, system)).messages
+        finish = self._last.begin()
+        finish(fit := self._prepare_list(messages, tools, system))
+        return fit.messages
 
     def fit_request(self, request: Json) -> Json:
         """The body to send, for a whole request of any of the four APIs."""
-        with self._fitting():
-            return self.adopt(self.prepare(request)).request
+        finish = self._last.begin()
+        finish(fit := self.prepare(request))
+        return fit.request
 
     def prepare(self, request: Json, *, stretch: bool = False) -> Fit:
         """`fit_request` for servers: the result holds its own conversation, and nothing depends on the thread.
@@ -126,20 +127,26 @@ class Context:
         )
 
     async def afit(self, messages: Sequence[Any], *, tools: Any = None, system: Any = None) -> list[Any]:
-        with self._fitting():
-            return self.adopt(await _off_the_loop(lambda: self._prepare_list(messages, tools, system))).messages
+        finish = self._last.begin()
+        finish(fit := await _off_the_loop(lambda: self._prepare_list(messages, tools, system)))
+        return fit.messages
 
     async def afit_request(self, request: Json) -> Json:
-        with self._fitting():
-            return self.adopt(await self.aprepare(request)).request
+        finish = self._last.begin()
+        finish(fit := await self.aprepare(request))
+        return fit.request
 
     async def aprepare(self, request: Json, *, stretch: bool = False) -> Fit:
         return await _off_the_loop(lambda: self.prepare(request, stretch=stretch))
 
     def adopt(self, fit: Fit) -> Fit:
         """Make a prepared fit the calling thread's or task's last one, to which `recall` and the like refer."""
-        self._last.set(fit)
+        self._last.begin()(fit)
         return fit
+
+    def expect_fit(self) -> Callable[[Fit | None], None]:
+        """For the relay: the caller's last fit is from now on whichever is given to the returned function."""
+        return self._last.begin()
 
     def fold(self) -> Any:
         """Fold the last fit now, although it fits. Returns what that call returned, folded."""
@@ -189,7 +196,7 @@ class Context:
             api = formats.named(name)
         else:
             api = last.format if (last := self._last_fit()) else formats.detect({}, [], self.settings.model or "")
-        return tool_definitions(api, kinds, self._setup.ledger.modules)
+        return tool_definitions(api, kinds, self._library() if "modules" in kinds else ModuleLibrary())
 
     def run_tool(self, name: str, arguments: Any) -> str:
         """The result of the model's call to one of `tools`. A wrong call gets advice, not an exception."""
@@ -213,20 +220,27 @@ class Context:
 
     @property
     def modules(self) -> Modules:
-        return Modules(self._notes, self._change, self._setup.ledger.modules)
+        return Modules(self._notes, self._change, self._library, self._setup.journals[-1].define)
 
     def forget(self, owner: str | None = None, conversation: str | None = None) -> None:
-        """Erase all that is stored for an owner, or for one conversation. By default, this handle's own."""
+        """Erase all that is stored for an owner, or for one conversation. By default, what this handle names."""
         if conversation == "":
             raise CtxfoldError("Name the conversation to forget, or leave it out to forget all of the owner's.")
         if owner is None:
             owner, conversation = self.scope.owner, conversation or self.scope.conversation or None
+            if not (owner or conversation):
+                raise CtxfoldError(
+                    "Say what to forget with `owner=` or `conversation=`. "
+                    'Every program that names no owner shares the default one, which is `owner=""`.'
+                )
         _scope(owner, conversation)
-        self.archive.forget(owner, conversation)
-        self._setup.branches.forget(owner, conversation)
-        for journal in list(self._journals.values()):
-            if journal.scope and journal.scope.owner == owner and conversation in (None, journal.scope.conversation):
-                journal.clear()
+        try:
+            self.archive.forget(owner, conversation)
+        finally:
+            self._setup.branches.forget(owner, conversation)
+            for journal in list(self._journals.values()):
+                if (scope := journal.scope) and scope.owner == owner and conversation in (None, scope.conversation):
+                    journal.clear()
 
     def close(self) -> None:
         """Close the store, which this context shares with its handles."""
@@ -252,17 +266,8 @@ class Context:
         """Handles on one named conversation share a journal."""
         return self._journals.setdefault(scope if scope.conversation else object(), Journal(scope, self.archive))
 
-    @contextmanager
-    def _fitting(self) -> Iterator[None]:
-        """After a failed fit, `recall` and the like must not answer from the conversation before it."""
-        try:
-            yield
-        except BaseException:
-            self._last.set(None)
-            raise
-
     def _last_fit(self) -> Fit | None:
-        fit = self._last.latest if self.scope.conversation else self._last.get()
+        fit = self._last.get()
         return fit if fit and not fit.is_forgotten else None
 
     def _conversation(self) -> Conversation | None:
@@ -274,10 +279,17 @@ class Context:
 
     def _required(self, conversation: _T | None) -> _T:
         if conversation is None:
-            known = f"Nothing is known of the conversation {self.scope.conversation!r}."
-            cause = known if self.scope.conversation else "This thread or task has no conversation."
-            raise CtxfoldError(f"{cause} Call `fit` first.")
+            if name := self.scope.conversation:
+                raise CtxfoldError(f"Nothing is known of the conversation {name!r}. Call `fit` first.")
+            raise CtxfoldError(
+                "This thread or task has no conversation. Call `fit` in it first, "
+                "or use a handle that any of them can share: `open(conversation=...)`."
+            )
         return conversation
+
+    def _library(self) -> ModuleLibrary:
+        self._setup.journals.refresh()
+        return self._setup.modules
 
     def _notes(self) -> Notes:
         conversation = self._conversation()

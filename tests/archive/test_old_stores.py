@@ -2,17 +2,23 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from ctxfold import Context, wrap
+from ctxfold import Context, formats, wrap
+from ctxfold.archive import Scope, open_archive
+from ctxfold.archive.model import id_of, scope_id
 from ctxfold.archive.schema import MIGRATIONS
+from ctxfold.relay.apis import APIS
+from ctxfold.relay.held_text import HeldText
 from tests.archive.stores import release
 from tests.relay.agents import AGENTS
 from tests.relay.harness import posts, read_file
 from tests.support.fake_provider import FakeProvider, check
-from tests.support.runs import steps
+from tests.support.runs import call, result, steps, user
 
 STORES = Path(__file__).parent / "stores"
 
@@ -63,3 +69,24 @@ def test_released_hidden_rounds_come_back(released, api):
         agent.step()
     assert [asked.body for asked in posts(fake)] == [cases[f"relayed {api}"]["sent"]]
     assert sum("ctxfold_hidden" in message for message in agent.client.context.history()) >= 8
+
+
+def test_what_a_proxy_stored_in_schema_1_still_expires(tmp_path):
+    store, proxys = shutil.copy(STORES / "schema-1.db", tmp_path), f"key-{'0a' * 16}/bob"
+    with closing(sqlite3.connect(store)) as old, old:
+        for owner in (proxys, "key-accounts"):
+            scope = scope_id(Scope(owner, ""))
+            old.execute("INSERT INTO ctxfold_scopes VALUES (?, ?, ?, ?, 1)", (scope, id_of(owner), owner.encode(), b""))
+            old.execute("INSERT INTO ctxfold_heads VALUES (?, ?, 0, 'chat', ?, 1)", (scope, b"", b""))
+    with open_archive(store) as archive:
+        archive.is_proxys = True
+        assert archive.expire(0) == 1
+        assert {head.scope.owner for head in archive.heads()} == {"ann", "key-accounts"}
+
+
+@pytest.mark.parametrize("system", ["The card is 4417-1234.", "You serve Bob."])
+def test_a_released_hidden_round_returns_only_to_a_request_that_holds_its_text(system):
+    request = formats.named("chat").unpack({"messages": [{"role": "system", "content": system}, user("My card?")]})
+    recalled = [call("r", name="ctxfold_recall", arguments={"pattern": "card"})]
+    recalled.append(result("r", "#0 line 1: The card is 4417-1234.\n#1 line 1: My card?"))
+    assert HeldText(APIS["chat"], request).covers(recalled, []) == ("4417" in system)

@@ -197,3 +197,17 @@ def test_random_use_matches_a_plain_model(archive, wait, seed):
         now += 1000
         assert branches(archive) == [list(texts) for _, texts in reversed(heads)]
     assert rows(archive, "messages") == len({(scope.owner, text) for scope, texts in heads for text in texts})
+
+
+def test_a_proxy_expires_only_what_no_program_has_stored(archive, wait):
+    save(archive, ANN, "ab", records=[Record(b"theirs", "usage", b"v")])
+    save(archive, ANN, "cd")
+    archive.is_proxys = True
+    save(archive, ANN, "abx", records=[Record(b"ours", "hidden", b"v", b"a link that was never stored")])
+    save(archive, ANN, "cd")
+    save(archive, BOB, "z")
+    wait(100)
+    assert archive.expire(50) == 2
+    assert sorted(branches(archive)) == [["a", "b"], ["c", "d"]]
+    assert [record.node for record in archive.records(ANN, [b"theirs", b"ours"])] == [b"theirs"]
+    assert [rows(archive, table) for table in ("scopes", "messages")] == [1, 4]

@@ -47,6 +47,7 @@ def test_lines_patterns_ranges_and_queries(ctx):
     assert ask(ctx, ref="43", lines="2-3") == "\n".join(LONG.split("\n")[1:3])
     assert ask(ctx, ref="43", pattern=r"COLUMN_39\b") == "#43 line 40: " + LONG.split("\n")[39]
     assert ask(ctx, pattern="step_7 row 1:").startswith("#17 line 2: step_7 row 1:")
+    assert ask(ctx, pattern=r"(?i)(?<=order )(?:[a-z]\d{3}|\(?[0-9a-f]{8}(-\w{4}){3})").startswith("#44 line 1")
     assert ask(ctx, pattern="bash({").startswith("#2 line 1")
     assert ask(ctx, ref="44-45") == "#44\nOrder A123 is late.\n\n#45\nWhy?"
     assert ask(ctx, query="order A123").startswith("#44\nOrder A123")
@@ -63,6 +64,14 @@ def test_lines_patterns_ranges_and_queries(ctx):
         ({"ref": 3, "offset": -1}, "offset"),
         ({"ref": 3, "offset": 10**6}, "only"),
         ({"pattern": "nowhere"}, "No line"),
+        ({"pattern": "(nowhere"}, "not a regular expression"),
+        ({"pattern": r"\p{inf}"}, "not a regular expression"),
+        ({"pattern": "(?au)x"}, "flags other than"),
+        ({"pattern": "(?x)(a{1 000}) {1000}"}, "flags other than"),
+        ({"pattern": "a(?R)?"}, "recursion"),
+        ({"pattern": "((a{1000}){1000}){1000}"}, "repeats too much"),
+        ({"pattern": "(" * 40 + "a" + ")+" * 40}, "repeats too much"),
+        ({"pattern": "a|" * 600}, "1,000 characters"),
     ],
 )
 def test_a_wrong_call_gets_advice(ctx, arguments, advice):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.relay.harness import chat, http, long_chat, posts, proxy
-from tests.support.fake_provider import FakeProvider
+from tests.support.fake_provider import Failure, FakeProvider
 
 SERVERS = {
     "vllm": {"/v1/models": {"data": [{"id": "other", "max_model_len": 99}, {"id": "local", "max_model_len": 4096}]}},
@@ -53,3 +53,11 @@ def test_ollamas_own_api_does_not_pass_in_silence(strict):
     assert (response.status_code, response.headers["x-ctxfold-notice"]) == (
         (400, "refused") if strict else (200, "not-folded")
     )
+
+
+@pytest.mark.parametrize("status", [401, 429])
+def test_a_refused_question_is_not_held_against_another_key(status):
+    with FakeProvider(window=4096, pages={"/v1/models": Failure(status, "No.")}) as fake, proxy(fake.url) as url:
+        chat(url, long_chat(40, model="local"), authorization="mistyped")
+        fake.pages = SERVERS["vllm"]
+        assert chat(url, long_chat(40, model="local"), authorization="right").status_code == 200

@@ -12,12 +12,14 @@ from contextlib import closing
 import httpx2
 import pytest
 
-from ctxfold import CtxfoldError
+from ctxfold import Context, CtxfoldError
+from ctxfold.archive import open_archive
 from ctxfold.relay import limits
 from tests.relay.agents import AGENTS, APIS
 from tests.relay.harness import Reader, chat, eventually, http, long_chat, posts, proxy, read_file, serve
 from tests.support.fake_provider import Failure, FakeProvider, Reply
 from tests.support.llama import free_port
+from tests.support.runs import tool_loop
 
 HELLO = {"model": "gpt-4o", "messages": [{"role": "user", "content": "Hello."}]}
 TRAILING = json.dumps(HELLO).encode() + b","
@@ -241,17 +243,42 @@ def test_an_owner_is_exported_and_forgotten_alone(fake, trust_owner):
     with proxy(fake.url, budget=2_000, options={"trust_owner": trust_owner}) as url:
         for name in ("ann", "bob"):
             chat(url, long_chat(), **who("old", name))
-        assert (stored("old", "ann"), stored("old", ""), stored("new", "ann")) == (1, 0, trust_owner)
+        assert (stored("old", "ann"), stored("old", "cyd"), stored("new", "ann")) == (1, 0, trust_owner)
         assert http.delete(f"{url}/ctxfold/owner", headers=who("old", "ann")).status_code == 204
         assert (stored("old", "ann"), stored("old", "bob")) == (0, 1)
 
 
-def test_idle_conversations_expire(fake, tmp_path):
+@pytest.mark.parametrize("headers", [{}, {"authorization": "Bearer shared"}, {"x-ctxfold-owner": ""}])
+def test_export_and_erasure_need_a_named_owner(fake, tmp_path, headers):
     with proxy(fake.url, budget=2_000, store=tmp_path / "a.db") as url:
-        chat(url, long_chat())
-        assert http.get(f"{url}/ctxfold/owner").json()["conversations"]
-    with proxy(fake.url, store=tmp_path / "a.db", options={"retention_days": 1e-9}) as url:
-        eventually(lambda: not http.get(f"{url}/ctxfold/owner").json()["conversations"])
+        chat(url, long_chat(), **headers)
+        for answer in (http.request(method, f"{url}/ctxfold/owner", headers=headers) for method in ("GET", "DELETE")):
+            assert answer.status_code == 400 and "X-Ctxfold-Owner" in answer.text and "secret" not in answer.text
+    assert len(open_archive(tmp_path / "a.db").heads()) == 1
+
+
+@pytest.mark.parametrize("trust_owner", [False, True])
+def test_retention_erases_what_the_proxy_stored_and_nothing_else(fake, tmp_path, trust_owner):
+    store, options = tmp_path / "a.db", {"trust_owner": trust_owner}
+    with Context("gpt-4o", 2_000, store=store, owner="ann") as program:
+        program.fit(tool_loop(30))
+        program.open(conversation="trip").pin("Never book first class.")
+        kept = program.archive.export("ann")
+    with proxy(fake.url, budget=2_000, store=store, options=options) as url:
+        chat(url, long_chat(), x_ctxfold_owner="ann")
+    assert b"secret of" in store.read_bytes()
+    with proxy(fake.url, store=store, options=options | {"retention_days": 1e-9}):
+        eventually(lambda: not any(b"secret of" in file.read_bytes() for file in tmp_path.iterdir()))
+    assert open_archive(store).export("ann") == kept and len(open_archive(store).heads()) == 1
+
+
+def test_a_request_that_the_upstream_may_have_read_is_not_sent_again(fake, url):
+    def hang_up(asked):
+        raise ConnectionResetError
+
+    chat(url, HELLO)
+    fake.model = hang_up
+    assert chat(url, HELLO).status_code == 502 and len(posts(fake)) == 2
 
 
 def test_metrics_add_up(fake, url):

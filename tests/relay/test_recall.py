@@ -43,7 +43,7 @@ def test_the_run_goes_on_when_the_hidden_rounds_are_gone(api, stream):
         agent = agent_on(fake, api, stream)
         for _ in range(10):
             agent.step()
-        agent.client.context.forget()
+        agent.client.context.forget(owner="")
         assert [len(agent.step()) for _ in range(11)] == [1] * 10 + [0]
     if api != "responses":
         assert sum(asked.status != 200 for asked in posts(fake)) == (api == "anthropic")
@@ -119,6 +119,18 @@ def with_other_past(body):
     body["messages"][2]["content"] = "[cleared]"
 
 
+def with_other_earlier_arguments(body):
+    body["messages"][1]["tool_calls"][0]["function"]["arguments"] = '{"path": "edited"}'
+
+
+def with_a_system_prompt(body):
+    body["messages"].insert(0, {"role": "system", "content": "You serve Bob."})
+
+
+def with_other_tools(body):
+    body["tools"][0]["function"]["description"] = "Reads Bob's files."
+
+
 @pytest.mark.parametrize(
     ("edit", "key", "is_replayed"),
     [
@@ -126,6 +138,9 @@ def with_other_past(body):
         (with_other_arguments, "a", True),
         (with_other_words, "a", False),
         (with_other_past, "a", False),
+        (with_other_earlier_arguments, "a", False),
+        (with_a_system_prompt, "a", False),
+        (with_other_tools, "a", False),
         (respelt, "b", False),
     ],
 )

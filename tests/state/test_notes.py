@@ -44,7 +44,7 @@ def library():
 
 @pytest.fixture
 def modules(holder, library):
-    return Modules(holder.read, holder.write, library)
+    return Modules(holder.read, holder.write, lambda: library, define=None)
 
 
 def test_anchors_are_set_replaced_and_removed(holder, anchors):

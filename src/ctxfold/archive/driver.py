@@ -30,8 +30,11 @@ class Driver(Protocol):
     def writing(self, owner: bytes, scope: bytes | None = None) -> AbstractContextManager[Session]:
         """A transaction that is the only writer of this scope, or with none, of all that the owner has."""
 
+    def note_deletion(self, session: Session) -> None:
+        """Record, in the transaction that deletes rows, that a `scrub` is owed."""
+
     def scrub(self) -> None:
-        """Clear deleted rows from the files, where the database allows it."""
+        """Clear deleted rows from the files, where the database allows it and a scrub is owed."""
 
     def close(self) -> None:
         """Let go of the connections. Later use opens new ones."""

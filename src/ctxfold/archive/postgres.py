@@ -14,7 +14,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from ctxfold.archive import schema
-from ctxfold.archive.driver import Row
+from ctxfold.archive.driver import Row, Session
 from ctxfold.errors import StoreError
 
 PATIENCE = 3.0  # seconds to wait for a connection, a lock, or the next byte of an answer
@@ -144,6 +144,9 @@ class Postgres:
                 transaction = connection.locked(shared=owner[:8], exclusive=scope[8:])
             with transaction:
                 yield connection
+
+    def note_deletion(self, session: Session) -> None:
+        pass
 
     def scrub(self) -> None:
         """The server's own vacuum and log retention decide when deleted bytes leave its disks."""

@@ -18,11 +18,15 @@ def drop_owner(session: Session, owner: bytes) -> None:
         session.run(f"DELETE FROM ctxfold_{table} WHERE owner = ?", owner)
 
 
-def drop_idle(session: Session, scope: bytes, cutoff: float) -> int:
+def drop_idle(session: Session, scope: bytes, cutoff: float, only_proxies: bool) -> int:
     """Remove the scope's idle heads and what only they reach. Returns the number of heads."""
-    idle = session.run("DELETE FROM ctxfold_heads WHERE scope = ? AND updated < ? RETURNING tip", scope, cutoff)
-    live = session.run("SELECT name FROM ctxfold_scopes WHERE scope = ? AND updated >= ?", scope, cutoff)
-    if not live:
+    idle = session.run(
+        "DELETE FROM ctxfold_heads WHERE scope = ? AND updated < ? AND by_proxy >= ? RETURNING tip",
+        *(scope, cutoff, int(only_proxies)),
+    )
+    found = session.run("SELECT name, updated FROM ctxfold_scopes WHERE scope = ?", scope)
+    name, updated = found[0] if found else (b"", 0)
+    if updated < cutoff and not only_proxies:
         drop_scope(session, scope)
         return len(idle)
 
@@ -33,14 +37,15 @@ def drop_idle(session: Session, scope: bytes, cutoff: float) -> int:
             node = unreached.pop(node)
     session.run_many("DELETE FROM ctxfold_links WHERE scope = ? AND node = ?", [(scope, node) for node in unreached])
 
-    [(name,)] = live
-    records = session.run("SELECT node, slot, tip, created FROM ctxfold_records WHERE scope = ?", scope)
+    records = session.run("SELECT node, slot, tip, created, by_proxy FROM ctxfold_records WHERE scope = ?", scope)
     stale = [
         (scope, node, slot)
-        for node, slot, tip, created in records
-        if tip in unreached or (tip not in parents and created < cutoff and not name)
+        for node, slot, tip, created, by_proxy in records
+        if tip in unreached or (tip not in parents and created < cutoff and not name and by_proxy >= only_proxies)
     ]
     session.run_many("DELETE FROM ctxfold_records WHERE scope = ? AND node = ? AND slot = ?", stale)
+    if len(stale) == len(records) and not session.run("SELECT 1 FROM ctxfold_heads WHERE scope = ? LIMIT 1", scope):
+        drop_scope(session, scope)
     return len(idle)
 
 

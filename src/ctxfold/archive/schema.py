@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
+
 from ctxfold.archive.driver import Session
 from ctxfold.errors import StoreError
 
+
+def _mark_what_proxies_stored(session: Session) -> None:
+    """Schema 1 does not say who wrote a row, but only a proxy names an owner by the digest of a key."""
+    scopes = session.run("SELECT scope, owner_name FROM ctxfold_scopes WHERE length(name) = 0")
+    theirs = [(scope,) for scope, owner in scopes if re.match(rb"key-[0-9a-f]{32}(/|\Z)", owner)]
+    for table in ("heads", "records"):
+        session.run(f"ALTER TABLE ctxfold_{table} ADD COLUMN by_proxy INTEGER NOT NULL DEFAULT 0")
+        session.run_many(f"UPDATE ctxfold_{table} SET by_proxy = 1 WHERE scope = ?", theirs)
+
+
 # `owner`, `scope` and `id` are digests. SQLite accepts PostgreSQL's names for types.
-MIGRATIONS = [
+MIGRATIONS: list[str | Callable[[Session], None]] = [
     """
     CREATE TABLE ctxfold_scopes (
         scope BYTEA PRIMARY KEY, owner BYTEA NOT NULL, owner_name BYTEA NOT NULL, name BYTEA NOT NULL,
@@ -30,6 +43,7 @@ MIGRATIONS = [
         owner BYTEA NOT NULL, id BYTEA NOT NULL, path BYTEA NOT NULL, body BYTEA NOT NULL,
         PRIMARY KEY (owner, id))
     """,
+    _mark_what_proxies_stored,
 ]
 
 VERSION_TABLE = "ctxfold_migrations"
@@ -50,6 +64,9 @@ def migrate(session: Session, name: str) -> None:
     """Call this inside a transaction that shuts out other migrators."""
     session.run(f"CREATE TABLE IF NOT EXISTS {VERSION_TABLE} (version INTEGER PRIMARY KEY)")
     for index in pending(session, name):
-        for statement in MIGRATIONS[index].split(";"):
-            session.run(statement)
+        if callable(migration := MIGRATIONS[index]):
+            migration(session)
+        else:
+            for statement in migration.split(";"):
+                session.run(statement)
         session.run(f"INSERT INTO {VERSION_TABLE} VALUES (?)", index + 1)

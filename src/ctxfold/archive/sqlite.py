@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ctxfold.archive import schema
-from ctxfold.archive.driver import Row
+from ctxfold.archive.driver import Row, Session
 from ctxfold.errors import StoreError
 
 PATIENCE = 30.0  # seconds to wait for another writer
@@ -87,11 +87,20 @@ class _Sqlite:
     def writing(self, owner: bytes, scope: bytes | None = None) -> AbstractContextManager[_Connection]:
         return self._writer.transaction()
 
+    def note_deletion(self, session: Session) -> None:
+        session.run(f"PRAGMA user_version = {_scrubs_owed(session) + 1}")
+
     def scrub(self) -> None:
+        with self.reading() as connection:
+            if not (owed := _scrubs_owed(connection)):
+                return
         # Even `secure_delete` leaves copies behind where a page was split, so the file is rebuilt.
         with self._writer.session() as connection:
             connection.run("VACUUM")
             _when_free(partial(_empty_the_log, connection))
+            with connection.transaction():
+                if _scrubs_owed(connection) == owed:
+                    connection.run("PRAGMA user_version = 0")
 
     def close(self) -> None:
         self._reader.close()
@@ -168,6 +177,12 @@ def _connect_to_file(path: Path) -> _Connection:
         with connection.transaction():
             schema.migrate(connection, str(path))
     return connection
+
+
+def _scrubs_owed(session: Session) -> int:
+    """Kept in the file's header, so that a scrub that failed is made up for by the next erasure in any process."""
+    [(owed,)] = session.run("PRAGMA user_version")
+    return int(owed)
 
 
 def _empty_the_log(connection: _Connection) -> None:

@@ -32,18 +32,27 @@ _BATCH = 500  # keys in one statement
 _CHAIN = """
     WITH RECURSIVE up (node) AS (
         SELECT ?
-        UNION SELECT (SELECT parent FROM ctxfold_links WHERE scope = ? AND node = up.node) FROM up)
-    SELECT node,
-        (SELECT parent FROM ctxfold_links WHERE scope = ? AND node = up.node),
-        (SELECT body FROM ctxfold_messages WHERE owner = ? AND id =
-            (SELECT message FROM ctxfold_links WHERE scope = ? AND node = up.node))
-    FROM up"""
+        UNION SELECT (SELECT parent FROM ctxfold_links WHERE scope = ? AND node = up.node) FROM up),
+    found AS (
+        SELECT node,
+            (SELECT parent FROM ctxfold_links WHERE scope = ? AND node = up.node) AS parent,
+            (SELECT message FROM ctxfold_links WHERE scope = ? AND node = up.node) AS message
+        FROM up)
+    SELECT node, parent, message, (SELECT body FROM ctxfold_messages WHERE owner = ? AND id = found.message)
+    FROM found WHERE message IS NOT NULL"""
 
 _WITH_IDLE_ROWS = """
-    SELECT owner, scope FROM ctxfold_scopes AS s WHERE updated < ?
-    OR EXISTS (SELECT 1 FROM ctxfold_heads WHERE scope = s.scope AND updated < ?)
+    SELECT owner, scope FROM ctxfold_scopes AS s WHERE updated < ? AND ? = 0
+    OR EXISTS (SELECT 1 FROM ctxfold_heads WHERE scope = s.scope AND updated < ? AND by_proxy >= ?)
     OR length(name) = 0 AND EXISTS (
-        SELECT 1 FROM ctxfold_records WHERE scope = s.scope AND length(tip) = 0 AND created < ?)"""
+        SELECT 1 FROM ctxfold_records AS r WHERE scope = s.scope AND created < ? AND by_proxy >= ?
+        AND NOT EXISTS (SELECT 1 FROM ctxfold_links WHERE scope = s.scope AND node = r.tip))"""
+
+# A branch that a program has stored too is never the proxy's to remove.
+_PUT_HEAD = """
+    INSERT INTO ctxfold_heads VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, tip) DO UPDATE SET
+        length = excluded.length, format = excluded.format, system_ids = excluded.system_ids,
+        updated = excluded.updated, by_proxy = ctxfold_heads.by_proxy * excluded.by_proxy"""
 
 
 class Archive:
@@ -51,6 +60,7 @@ class Archive:
 
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
+        self.is_proxys = False  # a proxy's commits are marked, so that its retention removes nothing else
 
     @property
     def name(self) -> str:
@@ -69,7 +79,7 @@ class Archive:
 
         `links` are consecutive, and `head` takes the place of the head that they extend.
         """
-        owner, place = id_of(scope.owner), scope_id(scope)
+        owner, place, by_proxy = id_of(scope.owner), scope_id(scope), int(self.is_proxys)
         with self._driver.writing(owner, place) as session:
             now = time.time()
             new = _new_links(session, place, links, base=links[0].parent if links else head.tip if head else b"")
@@ -82,11 +92,12 @@ class Archive:
             rows = [(place, link.key, link.parent, message) for link, message in zip(new, ids, strict=False)]
             session.run_many("INSERT INTO ctxfold_links VALUES (?, ?, ?, ?)", rows)
             if head:
-                replaced = new[0].parent if new else head.tip
-                session.run("DELETE FROM ctxfold_heads WHERE scope = ? AND tip IN (?, ?)", place, replaced, head.tip)
-                row = (place, head.tip, head.length, head.format, b"".join(ids[len(new) :]), now)
-                session.run("INSERT INTO ctxfold_heads VALUES (?, ?, ?, ?, ?, ?)", *row)
-            return [_put_record(session, place, record, now) for record in records]
+                if new:
+                    extended = "DELETE FROM ctxfold_heads WHERE scope = ? AND tip = ? AND by_proxy >= ?"
+                    session.run(extended, place, new[0].parent, by_proxy)
+                system = b"".join(ids[len(new) :])
+                session.run(_PUT_HEAD, place, head.tip, head.length, head.format, system, now, by_proxy)
+            return [_put_record(session, place, record, now, by_proxy) for record in records]
 
     def records(self, scope: Scope, nodes: Iterable[bytes]) -> list[Record]:
         """The records on these nodes, in the nodes' order and then by slot."""
@@ -102,14 +113,14 @@ class Archive:
     def chain(self, scope: Scope, tip: bytes) -> list[Link]:
         """The links from the root to `tip`, or none if it is not stored."""
         place = scope_id(scope)
-        rows = self._read(_CHAIN, tip, place, place, id_of(scope.owner), place)
-        links = {row[0]: Link(*row) for row in rows if row[2] is not None}
+        rows = self._read(_CHAIN, tip, place, place, place, id_of(scope.owner))
+        links = {node: Link(node, parent, self._checked(body, id)) for node, parent, id, body in rows}
         chain = []
         while link := links.pop(tip, None):
             chain.append(link)
             tip = link.parent
         if chain and tip:
-            raise StoreError(f"The store {self.name} is damaged: a conversation lacks some of its messages.")
+            raise self._damaged()
         return chain[::-1]
 
     def heads(self, owner: str | None = None, conversation: str | None = None, limit: int = 2**62) -> list[Head]:
@@ -136,6 +147,8 @@ class Archive:
         links = self.chain(head.scope, head.tip)
         if head.tip and not links:
             return []
+        if links and len(head.system) + len(links) != head.length:
+            raise self._damaged()
         return [decode(message) for message in (*head.system, *(link.message for link in links))]
 
     def files(self, owner: str) -> dict[str, str]:
@@ -183,27 +196,37 @@ class Archive:
 
     def forget(self, owner: str, conversation: str | None = None) -> None:
         """Erase all that an owner has, or one conversation but for the messages that their others share."""
-        if not self.exists:
-            return
-        with self._driver.writing(id_of(owner)) as session:
-            if conversation is None:
-                removal.drop_owner(session, id_of(owner))
-            else:
-                removal.drop_scope(session, scope_id(Scope(owner, conversation)))
-                removal.drop_unused_messages(session, id_of(owner))
-        self._driver.scrub()
+        if self.holds(owner, conversation):
+            with self._driver.writing(id_of(owner)) as session:
+                self._driver.note_deletion(session)
+                if conversation is None:
+                    removal.drop_owner(session, id_of(owner))
+                else:
+                    removal.drop_scope(session, scope_id(Scope(owner, conversation)))
+                    removal.drop_unused_messages(session, id_of(owner))
+        if self.exists:
+            self._driver.scrub()
+
+    def holds(self, owner: str, conversation: str | None = None) -> bool:
+        """Whether anything is stored for an owner, or for one of their conversations."""
+        where, parameters = _matching(owner, conversation)
+        tables = ("scopes", "files") if conversation is None else ("scopes",)
+        return any(self._read(f"SELECT 1 FROM ctxfold_{table} {where} LIMIT 1", *parameters) for table in tables)
 
     def expire(self, idle_seconds: float) -> int:
-        """Remove the heads idle for that long, and what only they reach. Returns the number of heads."""
+        """Erase the heads idle for that long, and what only they reach. Returns the number of heads."""
         cutoff = time.time() - idle_seconds
         scopes: dict[bytes, list[bytes]] = {}
-        for owner, scope in self._read(_WITH_IDLE_ROWS, cutoff, cutoff, cutoff):
+        for owner, scope in self._read(_WITH_IDLE_ROWS, *(cutoff, int(self.is_proxys)) * 3):
             scopes.setdefault(owner, []).append(scope)
         removed = 0
         for owner, places in scopes.items():
             with self._driver.writing(owner) as session:
-                removed += sum(removal.drop_idle(session, place, cutoff) for place in places)
+                self._driver.note_deletion(session)
+                removed += sum(removal.drop_idle(session, place, cutoff, self.is_proxys) for place in places)
                 removal.drop_unused_messages(session, owner)
+        if self.exists:
+            self._driver.scrub()
         return removed
 
     def ping(self) -> None:
@@ -226,8 +249,17 @@ class Archive:
             return session.run(sql, *parameters)
 
     def _messages(self, owner: bytes, ids: Sequence[bytes]) -> tuple[bytes, ...]:
+        """One that is missing was erased a moment ago, or else `history` will find the branch too short."""
         query = "SELECT body FROM ctxfold_messages WHERE owner = ? AND id = ?"
-        return tuple(body for each in ids for (body,) in self._read(query, owner, each))
+        return tuple(self._checked(body, id) for id in ids for (body,) in self._read(query, owner, id))
+
+    def _checked(self, body: bytes | None, id: bytes) -> bytes:
+        if not isinstance(body, bytes) or digest(body) != id:
+            raise self._damaged()
+        return body
+
+    def _damaged(self) -> StoreError:
+        return StoreError(f"The store {self.name} is damaged: a message is missing, or is not as it was written.")
 
 
 def _among(session: Session, query: str, group: bytes, keys: Iterable[bytes]) -> list[Row]:
@@ -263,10 +295,10 @@ def _put_messages(session: Session, owner: bytes, messages: Sequence[bytes]) -> 
     return ids
 
 
-def _put_record(session: Session, scope: bytes, record: Record, now: float) -> bytes:
+def _put_record(session: Session, scope: bytes, record: Record, now: float, by_proxy: int) -> bytes:
     key = (scope, record.node, to_bytes(record.slot))
-    insert = "INSERT INTO ctxfold_records VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1"
-    if session.run(insert, *key, record.tip, now, record.value):
+    insert = "INSERT INTO ctxfold_records VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1"
+    if session.run(insert, *key, record.tip, now, record.value, by_proxy):
         return record.value
     [(winner,)] = session.run("SELECT value FROM ctxfold_records WHERE scope = ? AND node = ? AND slot = ?", *key)
     return bytes(winner)

@@ -20,9 +20,10 @@ from ctxfold.fold.report import Report
 from ctxfold.fold.scribe import Scribe
 from ctxfold.search import HistoryIndex
 from ctxfold.state.changes import Change
+from ctxfold.state.modules import ModuleLibrary
 
 MOST_BRANCHES = 1_024
-MOST_TOKENS = 20_000_000  # about 80 MB of text
+MOST_BYTES = 100_000_000  # of messages as JSON, media included
 
 
 @dataclass(eq=False)
@@ -32,6 +33,7 @@ class Branch:
     scribe: Scribe
     settings: str  # a short fingerprint
     journals: Journals
+    modules: ModuleLibrary
     reading: Reading
     alias: Alias
     history: list[Entry]
@@ -50,6 +52,12 @@ class Branch:
     def start(self) -> int:
         return self.reading.start
 
+    @property
+    def size(self) -> int:
+        """The bytes that it keeps alive, at most. The list that was given may be a view of its own."""
+        given = self.state.view.size if self.alias.given else 0
+        return sum(entry.size for entry in self.history[: self.start]) + self.state.size + given
+
     def holds(self, position: int, key: bytes) -> bool:
         return 0 <= position < len(self.history) and self.history[position].key == key
 
@@ -61,7 +69,7 @@ class Branches:
         self._lock = threading.Lock()
         self._weights: OrderedDict[Branch, int] = OrderedDict()
         self._by_scope: dict[Scope, list[Branch]] = {}
-        self._tokens = 0
+        self._bytes = 0
         self._alive: weakref.WeakSet[Branch] = weakref.WeakSet()
 
     def closest(self, scope: Scope, model: str, given: Sequence[Any]) -> Branch | None:
@@ -80,9 +88,9 @@ class Branches:
                 self._remove(replacing)
             self._alive.add(branch)
             self._by_scope.setdefault(branch.scope, []).append(branch)
-            self._weights[branch] = weight = branch.state.tokens + branch.state.view.size // 4
-            self._tokens += weight
-            while len(self._weights) > 1 and (len(self._weights) > MOST_BRANCHES or self._tokens > MOST_TOKENS):
+            self._weights[branch] = weight = branch.size
+            self._bytes += weight
+            while len(self._weights) > 1 and (len(self._weights) > MOST_BRANCHES or self._bytes > MOST_BYTES):
                 self._remove(next(iter(self._weights)))
 
     def forget(self, owner: str, conversation: str | None) -> None:
@@ -104,7 +112,7 @@ class Branches:
 
     def _remove(self, branch: Branch) -> None:
         if branch in self._weights:
-            self._tokens -= self._weights.pop(branch)
+            self._bytes -= self._weights.pop(branch)
             self._by_scope[branch.scope].remove(branch)
             if not self._by_scope[branch.scope]:
                 del self._by_scope[branch.scope]

@@ -13,8 +13,10 @@ from typing import NamedTuple
 from ctxfold.archive import Archive, Record, Scope, decode, encode
 from ctxfold.entries import Entry
 from ctxfold.fold.scribe import hashed, next_key
-from ctxfold.fold.squeeze import is_stamped
+from ctxfold.fold.squeeze import is_stamped, stamp, stamps_in
 from ctxfold.fold.view import View
+
+MOST_CANDIDATES = 4
 
 
 class Alias(NamedTuple):
@@ -31,29 +33,48 @@ class Alias(NamedTuple):
 
 
 class Likeness(NamedTuple):
-    """An edited view: its first `given` messages stand for `plan`, whose numbers index the chain that ends at `tip`."""
+    """An edited view, whose first `given` messages resemble a view of the chain that ends at `tip`."""
 
     given: int
     tip: bytes
-    plan: list[int | Entry]
+    plan: list[tuple[int | None, Entry | None]]  # a place in that chain, the message that shows it, or both
+    stamps: set[str]  # in the messages that match
     score: int
+
+    def originals(self, stored: Sequence[Entry]) -> list[Entry] | None:
+        """What the messages stand for, or None if the list cannot show that the folded originals are its own.
+
+        A stamp names a history up to one message, so only a list that has been through all of that can hold it.
+        """
+        proven = max((place for place, entry in enumerate(stored) if stamp(entry) in self.stamps), default=-1)
+        originals = []
+        for place, entry in self.plan:
+            if place is not None and (place <= proven or (entry and _shows_all(entry, stored[place]))):
+                originals.append(stored[place])
+            elif entry:
+                originals.append(entry)
+            else:
+                return None
+        return originals
 
 
 def records_for(view: View, log_end: int, history: Sequence[Entry], start: int, root: bytes) -> Iterator[Record]:
     """An alias after the view's last change and one after its log, and an outline in case it comes back edited."""
     entries = view.entries
+    if not _stamps_cover_reasoning(entries, history):
+        return
     keys = [history[start - 1].key if start else root]
     for entry in entries:
         keys.append(next_key(keys[-1], entry, is_preamble=False))
     is_whole = bool(entries) and entries[-1].position == len(history) - 1
     changed = len(entries) - (view.verbatim if is_whole else 0)
+    stamped = [index for index in range(changed) if is_stamped(entries[index])]
     for end in sorted({changed, log_end + 1} - {0}):
         positions = [entry.position for entry in entries[end:] if entry.position >= 0]
         length = len(history) - len(positions)
         if positions == list(range(length, len(history))) and length > start:
             yield Record(_alias_node(keys[end]), "alias", encode(length), history[length - 1].key)
 
-    stamped = [index for index in range(changed) if is_stamped(entries[index])]
     places = [entry.position - start if entry.position >= 0 else None for entry in entries[:changed]]
     length = len(history) - start - (len(entries) - changed)
     outline = encode([list(zip(map(_short, entries), places, strict=False)), length])
@@ -69,11 +90,12 @@ def find_alias(archive: Archive, scope: Scope, entries: Sequence[Entry]) -> tupl
     return None
 
 
-def find_likeness(archive: Archive, scope: Scope, entries: Sequence[Entry], start: int, since: int) -> Likeness | None:
-    """The view that the list resembles most, among those that have one of its stamped messages after `since`."""
+def find_likenesses(archive: Archive, scope: Scope, entries: Sequence[Entry], start: int, since: int) -> list[Likeness]:
+    """The views that have one of the list's stamped messages after `since`, the most alike first."""
     nodes = [_stamp_node(entries, entry.position) for entry in entries[since:] if entry.ref and is_stamped(entry)]
     outlines = archive.records(scope, dict.fromkeys([*nodes[:1], *nodes[-2:]])) if nodes else []
-    return max((_aligned(found, entries, start) for found in outlines), key=lambda each: each.score, default=None)
+    likenesses = [_aligned(found, entries, start) for found in outlines]
+    return sorted(likenesses, key=lambda each: (-len(each.stamps), -each.score))[:MOST_CANDIDATES]
 
 
 def _aligned(found: Record, entries: Sequence[Entry], start: int) -> Likeness:
@@ -84,26 +106,46 @@ def _aligned(found: Record, entries: Sequence[Entry], start: int) -> Likeness:
     given = entries[start:]
     shown = {place for _, place in outline}
     matcher = SequenceMatcher(None, [name for name, _ in outline], list(map(_short, given)), autojunk=False)
-    plan: list[int | Entry] = []
+    plan: list[tuple[int | None, Entry | None]] = []
+    stamps: set[str] = set()
     outlined = taken = passed = score = 0
 
     def pass_over(index: int) -> None:
         """Add the originals that are folded away ahead of this place in the outline."""
         nonlocal passed
         end = next((place for _, place in outline[index:] if place is not None), length)
-        plan.extend(place for place in range(passed, end) if place not in shown)
+        plan.extend((place, None) for place in range(passed, end) if place not in shown)
         passed = end
 
     for first, first_given, size in matcher.get_matching_blocks()[:-1]:
         if first > outlined and outline[outlined][1] is not None:
             pass_over(outlined)
-        plan += given[taken:first_given]
-        for index in range(first, first + size):
+        plan += [(None, entry) for entry in given[taken:first_given]]
+        for index, entry in enumerate(given[first_given : first_given + size], first):
             pass_over(index)
-            plan += [place for place in outline[index][1:] if place is not None]
+            plan += [(place, entry) for place in outline[index][1:] if place is not None]
+            stamps.update(stamps_in(entry))
         outlined, taken, score = first + size, first_given + size, score + size
     pass_over(outlined)
-    return Likeness(start + taken, found.tip, plan, 2 * score - len(outline))
+    return Likeness(start + taken, found.tip, plan, stamps, 2 * score - len(outline))
+
+
+def _stamps_cover_reasoning(entries: Sequence[Entry], history: Sequence[Entry]) -> bool:
+    """Reasoning can be left out with no mark. A stranger's list could then be the same as the view."""
+    shown = {entry.position for entry in entries if entry.message.only("reasoning")}
+    stamps = {found for entry in entries if not entry.is_original for found in stamps_in(entry)}
+    for entry in reversed(history):
+        if stamp(entry) in stamps:
+            break
+        if entry.message.only("reasoning") and entry.position not in shown:
+            return False
+    return True
+
+
+def _shows_all(shown: Entry, original: Entry) -> bool:
+    """Whether a message of a view is the original, or that with a note added."""
+    mine, theirs = ([(part.kind, part.text, part.media) for part in each.message.parts] for each in (shown, original))
+    return mine[: len(theirs)] == theirs
 
 
 def _short(entry: Entry) -> str:

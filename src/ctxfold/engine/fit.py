@@ -6,6 +6,7 @@ import dataclasses
 from typing import Any
 
 from ctxfold import formats
+from ctxfold.archive import Scope
 from ctxfold.engine.branch import Branch
 from ctxfold.engine.fitting import advance
 from ctxfold.engine.journal import applied
@@ -44,6 +45,13 @@ class Conversation:
     @property
     def format(self) -> Format:
         return self._branch.scribe.format
+
+    @property
+    def scope(self) -> Scope:
+        return self._branch.scope
+
+    def continues(self, earlier: Conversation) -> bool:
+        return not earlier.length or self._branch.holds(earlier.length - 1, earlier.tip)
 
     @property
     def is_forgotten(self) -> bool:
@@ -89,7 +97,7 @@ class Conversation:
         return key_facts(self._branch.history)
 
     def tools(self, *kinds: str) -> list[Json]:
-        return tool_definitions(self.format, kinds, self._setup.ledger.modules)
+        return tool_definitions(self.format, kinds, self._setup.modules)
 
     def run_tool(self, name: str, arguments: Any) -> str:
         branch = self._branch
@@ -97,7 +105,7 @@ class Conversation:
             return RecallTool(branch.history, self.search, branch.scribe.counter.text, self._page_tokens()).run(
                 arguments
             )
-        result, change = note_tools.run(self.notes, name, arguments, self._setup.ledger.modules)
+        result, change = note_tools.run(self.notes, name, arguments, self._setup.modules)
         if change:
             branch.pending.append(change)
         return result

@@ -24,7 +24,7 @@ def fit(setup: Setup, given: Given, stretch: bool) -> Step:
     setup.journals.refresh()
     followed = follow(setup, given)
     request, branch, known, shared = followed
-    step = Step(branch, request, setup.settings, setup.ledger.modules, stretch)
+    step = Step(branch, request, setup.settings, branch.modules, stretch)
     if step.is_needless(branch.state.fold.room, branch.state.calibration):
         branch.state = State(branch.state.calibration)
     setup.ledger.replay(branch, step.is_needless)
@@ -58,7 +58,8 @@ def resume(setup: Setup) -> Branch | None:
     if not heads:
         return None
     known = setup.branches.holding(setup.scope, heads[0].length - 1, heads[0].tip)
-    if known and len(known.history) == heads[0].length and setup.journals.know(known.state.marks):
+    is_own = known and setup.journals.know(known.state.marks) and setup.modules.includes(known.modules)
+    if known and is_own and len(known.history) == heads[0].length:
         return known
     messages = archive.history(heads[0])
     branch = follow(setup, Given(messages, {}, lambda api: api.body(messages), formats.named(heads[0].format))).branch

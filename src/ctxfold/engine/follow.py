@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ctxfold import formats
+from ctxfold.archive import decode
 from ctxfold.engine.branch import Branch
-from ctxfold.engine.feedback import Alias, find_alias, find_likeness
+from ctxfold.engine.feedback import Alias, Likeness, find_alias, find_likenesses
 from ctxfold.engine.ledger import root_of
 from ctxfold.engine.reading import Reading
 from ctxfold.engine.setup import Setup
@@ -64,7 +65,7 @@ def follow(setup: Setup, given: Given) -> Followed:
 
     name = hashed(ascii((settings.fingerprint, request.model, api.name)).encode())[:8].hex()
     state, index = State(Calibration.start(scribe.counter)), HistoryIndex(settings.embedder)
-    branch = Branch(scope, model, scribe, name, setup.journals, reading, alias, history, state, index)
+    branch = Branch(scope, model, scribe, name, setup.journals, setup.modules, reading, alias, history, state, index)
     if not known or known.settings != name:
         return Followed(request, branch, None, 0)
     return Followed(request, branch, known, _inherit(branch, known))
@@ -100,26 +101,37 @@ class _Resolver(NamedTuple):
         if archive.exists and common < len(entries):
             since = 0 if was_fed_back and is_edited else common
             if found := find_alias(archive, scope, entries[common:]):
-                alias, common = found[0], found[0].given
-                originals, known = self._stored(found[1], alias.history - start)
-            like = find_likeness(archive, scope, entries, start, since)
-            if like and like.given > alias.given:
-                stored, known = self._stored(like.tip, None)
-                steps = (stored[step] if isinstance(step, int) else step for step in like.plan)
-                originals = self._placed(entries[:start], steps, known)[start:]
-                alias, common = Alias(like.given, start + len(originals)), like.given
+                stored, holder = self._stored(found[1], found[0].history - start)
+                if start + len(stored) == found[0].history:
+                    alias, common, originals, known = found[0], found[0].given, stored, holder
+            for like in find_likenesses(archive, scope, entries, start, since):
+                if like.given > alias.given and (meant := self._meant(like, originals[: alias.history - start])):
+                    originals, known = meant, None
+                    alias, common = Alias(like.given, start + len(originals)), like.given
+                    break
         if not alias.given:
             return alias, entries, known
         return alias, self._placed([*entries[:start], *originals], entries[common:], known), known
 
-    def _stored(self, tip: bytes, length: int | None) -> tuple[list[Entry], Branch | None]:
+    def _meant(self, like: Likeness, exact: Sequence[Entry]) -> list[Entry] | None:
+        """The originals behind an edited view. They must go on from those that its start matches exactly."""
+        stored, preamble = self._chain(like.tip), self.reading.entries[: self.reading.start]
+        meant = like.originals(stored) if stored else None
+        originals = self._placed(preamble, meant or (), None)[self.reading.start :]
+        is_consistent = not exact or exact[-1].key in (entry.key for entry in originals[len(exact) - 1 :][:1])
+        return originals if is_consistent else None
+
+    def _stored(self, tip: bytes, length: int) -> tuple[list[Entry], Branch | None]:
         """The originals up to `tip`, and the cached branch that has them, if there is one."""
         setup, start = self.setup, self.reading.start
-        known = setup.branches.holding(setup.scope, start + length - 1, tip) if length else None
-        if known and length and known.scribe == self.scribe:
+        known = setup.branches.holding(setup.scope, start + length - 1, tip)
+        if known and known.scribe == self.scribe:
             return known.history[start : start + length], known
-        read = map(self.scribe.read, setup.ledger.originals(setup.scope, tip))
-        return self._placed(self.reading.entries[:start], read, None)[start:], None
+        return self._placed(self.reading.entries[:start], self._chain(tip), None)[start:], None
+
+    def _chain(self, tip: bytes) -> list[Entry]:
+        links = self.setup.ledger.archive.chain(self.setup.scope, tip)
+        return [self.scribe.read(decode(link.message))._replace(key=link.key) for link in links]
 
     def _placed(self, history: list[Entry], entries: Iterable[Entry], known: Branch | None) -> list[Entry]:
         """A known entry is preferred to its copy from a view, which has lost its tags."""
@@ -138,10 +150,12 @@ def _inherit(branch: Branch, known: Branch) -> int:
         shared -= 1
     branch.stored, branch.stored_at = min(known.stored, shared), known.stored_at
     if 2 * shared > len(known.history) and shared > branch.start:
-        branch.index, branch.scratch = known.index, known.scratch
+        branch.index = known.index
+        if branch.journals.know(known.state.marks) and branch.modules.includes(known.modules):
+            branch.scratch = known.scratch
     state = known.state if shared == len(known.history) else known.steady
     if state and state.depth <= shared and branch.journals.know(state.marks):
         # Another handle's state lacks any record that only this one's pins would have made.
         is_ours = known.journals == branch.journals or branch.journals.since(state.marks)[1] == state.marks
-        branch.state = state if is_ours else branch.state
+        branch.state = state if is_ours and branch.modules.includes(known.modules) else branch.state
     return shared

@@ -5,12 +5,14 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 
 from ctxfold.archive import Archive, Record, Scope, decode, encode
 from ctxfold.entries import Entry
 from ctxfold.errors import CtxfoldError
 from ctxfold.fold.scribe import fingerprint, hashed
 from ctxfold.state.changes import Change
+from ctxfold.state.modules import Module, ModuleLibrary
 from ctxfold.state.notes import Notes
 
 _SLOT = "change"
@@ -30,6 +32,16 @@ class Journal:
             self._tip = self._parent = fingerprint(["journal", self.scope])
             self._changes: list[Change] = []
             self._lengths: dict[str, int] = {}
+            self._mark = ""
+            self.modules: dict[str, Module] = {}
+
+    def define(self, module: Module) -> None:
+        """Add a module to the library. That alone changes no view, so it leaves the mark as it is."""
+        with self._lock:
+            if not self._archive:
+                self.modules = self.modules | {module.name: module}  # a copy, as other threads may be reading
+            elif self.modules.get(module.name) != module:
+                self.append({"op": "define", "module": asdict(module)})
 
     def append(self, change: Change) -> None:
         value = encode(change)
@@ -46,7 +58,7 @@ class Journal:
         with self._lock:
             while self._archive and self.scope:
                 found = {each.node: each.value for each in self._archive.records(self.scope, [self._parent, self._tip])}
-                if self._changes and self._parent not in found:
+                if self._parent != self._tip and self._parent not in found:
                     self.clear()
                 elif self._tip in found:
                     self._take(found[self._tip])
@@ -57,15 +69,20 @@ class Journal:
         """The changes after this journal's mark among `marks`, and its mark after them, if it has any."""
         with self._lock:
             start = max((self._lengths.get(mark, 0) for mark in marks), default=0)
-            return self._changes[start:], (self._tip.hex(),) if self._changes else ()
+            return self._changes[start:], (self._mark,) if self._changes else ()
 
     def __contains__(self, mark: str) -> bool:
         return mark in self._lengths
 
     def _take(self, value: bytes) -> None:
         self._parent, self._tip = self._tip, hashed(self._tip + value)
-        self._changes.append(decode(value))
-        self._lengths[self._tip.hex()] = len(self._changes)
+        change = decode(value)
+        if change["op"] == "define":
+            self.modules = self.modules | {change["module"]["name"]: Module(**change["module"])}
+        else:
+            self._changes.append(change)
+            self._mark = self._tip.hex()
+            self._lengths[self._mark] = len(self._changes)
 
 
 class Journals(tuple[Journal, ...]):
@@ -75,6 +92,10 @@ class Journals(tuple[Journal, ...]):
 
     def refresh(self) -> None:
         self[-1].refresh()
+
+    def library(self, shared: ModuleLibrary) -> ModuleLibrary:
+        added = [module for journal in self for module in journal.modules.values()]
+        return ModuleLibrary([*shared, *added]) if added else shared
 
     def know(self, marks: Iterable[str]) -> bool:
         """Whether a state with these marks holds only changes that this program has made."""

@@ -16,7 +16,8 @@ from ctxfold.entries import tokens_of
 from ctxfold.errors import StoreError
 from ctxfold.fold.scribe import fingerprint, hashed
 from ctxfold.messages import Json
-from ctxfold.state.modules import ModuleLibrary
+from ctxfold.state.active import PHASE
+from ctxfold.state.changes import PROGRAM
 from ctxfold.tokens.calibration import Calibration
 
 _NODES_A_QUERY = 250
@@ -39,18 +40,14 @@ class _Found(NamedTuple):
 
 class Ledger(NamedTuple):
     archive: Archive
-    modules: ModuleLibrary
-
-    def originals(self, scope: Scope, tip: bytes) -> list[Json]:
-        return [decode(link.message) for link in self.archive.chain(scope, tip)]
 
     def replay(self, branch: Branch, is_needless: IsNeedless) -> None:
         """Bring the branch's state up to the last record along its history."""
         for found in self._records(branch, is_needless):
             state, record = branch.state, found.record
             if "fold" in record and (found.depth, found.serial) > state.order:
-                tokens = tokens_of(branch.history[branch.start : found.depth])
-                state = State(state.calibration, found.depth, tokens)
+                past = branch.history[branch.start : found.depth]
+                state = State(state.calibration, found.depth, tokens_of(past), sum(entry.size for entry in past))
             elif record["after"] != state.record:
                 continue
             branch.state = self.arrive(branch, state, found.depth)
@@ -62,7 +59,7 @@ class Ledger(NamedTuple):
 
     def arrive(self, branch: Branch, state: State, depth: int) -> State:
         entries = branch.history[max(state.depth, branch.start) : depth]
-        return state.arrived(entries, branch.history, branch.scribe, self.modules)
+        return state.arrived(entries, branch.history, branch.scribe, branch.modules)
 
     def store_view(self, branch: Branch, before: State, after: State) -> bool:
         """Commit the originals with the view. If another process got there first, take its view and return False."""
@@ -71,6 +68,9 @@ class Ledger(NamedTuple):
         slot = f"view:{branch.settings}:{before.record}:{fingerprint(after.marks)[:8].hex()}"
         signs = records_for(after.view, after.fold.log_end, branch.history, branch.start, root_of(branch.scope))
         stored = self.store_originals(branch, [Record(tip, slot, value, tip), *signs])[0]
+        if stored != value and not _is_own(decode(stored), branch):
+            slot += f":{fingerprint([[module.name, module.text] for module in branch.modules])[:8].hex()}"
+            stored = self.store_originals(branch, [Record(tip, slot, value, tip)])[0]
         if stored == value:
             branch.state = after.recorded(_id_of(tip, value), record["serial"])
         else:
@@ -124,10 +124,18 @@ class Ledger(NamedTuple):
                 if kind in ("view", "usage") and rest.startswith(branch.settings):
                     record = decode(stored.value)
                     room, calibration = record.get("fold", {}).get("room"), Calibration(*record["calibration"])
-                    if branch.journals.know(record.get("marks", ())) and not is_needless(room, calibration):
+                    if _is_own(record, branch) and not is_needless(room, calibration):
                         name = _id_of(stored.node, stored.value)
                         found.append(_Found(depth, record["serial"], kind == "usage", name, record))
         return sorted(found)
+
+
+def _is_own(record: Json, branch: Branch) -> bool:
+    """Whether this handle has all the pins and modules that a record was made from."""
+    modules = record.get("notes", {}).get("modules", ())
+    return branch.journals.know(record.get("marks", ())) and all(
+        by in (PROGRAM, PHASE) or branch.modules.has(name, text) for name, text, by in modules
+    )
 
 
 def _id_of(node: bytes, value: bytes) -> str:

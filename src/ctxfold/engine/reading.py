@@ -38,12 +38,13 @@ class Reading(NamedTuple):
             raise FormatError(f"The history has {len(given):,} messages, and the limit is {MAX_MESSAGES:,}.")
         seen, old = self.seen[: len(given)], self.entries[: len(given)]
         common = len(old)
+        is_longer = len(given) > common  # then it may be our view, which has no tags, and they must not be lost
         for position in changes:
             seen[position], entry = _read(given[position], position, scribe)
             before = old[position]
             if entry.digest != before.digest and not (before.is_preamble and entry.message.role == "system"):
                 common, old[position] = min(common, position), entry
-            elif entry.tagged or not before.tagged:  # a view has no tags, and feeding it back does not remove them
+            elif entry.tagged or not (before.tagged and is_longer):
                 old[position] = entry._replace(**{name: getattr(before, name) for name in _PLACE})
         for position in range(len(old), len(given)):
             snapshot, entry = _read(given[position], position, scribe)

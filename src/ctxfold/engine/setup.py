@@ -9,6 +9,7 @@ from ctxfold.engine.branch import Branches
 from ctxfold.engine.journal import Journals
 from ctxfold.engine.ledger import Ledger
 from ctxfold.settings import Settings
+from ctxfold.state.modules import ModuleLibrary
 
 
 class Setup(NamedTuple):
@@ -17,3 +18,8 @@ class Setup(NamedTuple):
     journals: Journals
     ledger: Ledger  # this and the cache are shared with the context that opened the handle
     branches: Branches
+    shared_modules: ModuleLibrary
+
+    @property
+    def modules(self) -> ModuleLibrary:
+        return self.journals.library(self.shared_modules)

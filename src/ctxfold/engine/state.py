@@ -26,6 +26,7 @@ class State(NamedTuple):
     calibration: Calibration
     depth: int = 0  # so many entries of the history are taken in
     tokens: int = 0  # of those entries, without the leading system messages
+    size: int = 0  # their bytes
     view: View = View()
     notes: Notes = Notes()
     marks: tuple[str, ...] = ()  # how far the program's journals are applied
@@ -46,7 +47,8 @@ class State(NamedTuple):
             if (notes := state.notes.heard(entry, history, modules)) is not state.notes:
                 state = state.noting(notes, entry.position)
         view = self.view.plus(entries, scribe)
-        return state._replace(depth=entries[-1].position + 1, tokens=self.tokens + tokens_of(entries), view=view)
+        tokens, size = self.tokens + tokens_of(entries), self.size + sum([entry.size for entry in entries])
+        return state._replace(depth=entries[-1].position + 1, tokens=tokens, size=size, view=view)
 
     def noting(self, notes: Notes, position: int) -> State:
         began = ((position, notes.subtask),) if notes.subtask != self.notes.subtask else ()

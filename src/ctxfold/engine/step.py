@@ -14,11 +14,12 @@ from ctxfold.fold.arrival import capped, is_mid_reply, with_update, without_boun
 from ctxfold.fold.essentials import repeated
 from ctxfold.fold.guard import Fold, Folded, TooLarge
 from ctxfold.fold.layout import spans_outside
+from ctxfold.fold.refs import has_lost_refs
 from ctxfold.fold.related import related_room, related_turns
 from ctxfold.fold.report import Report
 from ctxfold.fold.squeeze import QUERY_CHARACTERS, Squeezer
 from ctxfold.fold.view import View, spliced
-from ctxfold.messages import Request
+from ctxfold.messages import Message, Request
 from ctxfold.settings import Settings
 from ctxfold.state.modules import ModuleLibrary
 from ctxfold.state.notes import Notes
@@ -26,6 +27,7 @@ from ctxfold.summaries import SummaryReport
 from ctxfold.tokens.calibration import Calibration
 
 RESTATED_SHARE = 0.05  # of the budget, for the user's standing instructions after the provider's own compaction
+_LOST = "the originals behind this view are not in the store, so its old refs cannot be recalled"
 
 
 @dataclass
@@ -93,7 +95,7 @@ class Step:
             folded=self.folded is not None,
             folds=state.folds,
             shrunk=tuple(entry.public_ref for entry in shrunk if entry.tokens < sizes.get(entry.position, 0)),
-            repairs=tuple(self.folded.repairs) if self.folded else (),
+            repairs=(*(self.folded.repairs if self.folded else ()), *[_LOST] * has_lost_refs(self.branch.history)),
             over_budget=tokens > self.budget,
             summary=self.folded.summary if self.folded else None,
             condensed=tuple(self.condensed),
@@ -160,7 +162,7 @@ class Step:
             earlier = [entry for entry in view.entries if entry.position < since]
             view = View.of([*earlier, *branch.history[since:]], branch.scribe)
         fold = Fold(
-            state.stamped(branch.history),
+            _without_system_prompt(state.stamped(branch.history), branch.start),
             branch.start,
             view,
             state.notes,
@@ -205,3 +207,8 @@ class Step:
         task = next((entry.words for entry in reversed(self.branch.history) if entry.words), "")
         embedder, summaries = self.settings.embedder, self.settings.summaries
         return Squeezer(self.branch.scribe, task[:QUERY_CHARACTERS], embedder, summaries, self.condensed.append)
+
+
+def _without_system_prompt(history: Sequence[Entry], start: int) -> list[Entry]:
+    """A stored fold is replayed under any system prompt, so nothing that makes one may read it."""
+    return [*(entry._replace(message=Message("system", ())) for entry in history[:start]), *history[start:]]

@@ -8,7 +8,7 @@ from ctxfold.entries import Entry, Round, rounds_of
 from ctxfold.fold.layout import annotated
 from ctxfold.fold.pairs import pairs_of, running_on_server, unbound
 from ctxfold.fold.scribe import Scribe
-from ctxfold.fold.squeeze import Squeezer
+from ctxfold.fold.squeeze import Squeezer, stamp
 from ctxfold.fold.view import spliced
 
 CARRY_ON = "[Carry on from before this note.]"
@@ -42,7 +42,9 @@ def with_update(entries: Sequence[Entry], unsent: int, text: str, scribe: Scribe
         if last.message.role == "user" or (last.message.role == "tool" and scribe.format.text_may_follow_results):
             return [*entries[:-1], annotated(last, text, scribe)]
     before = entries[: -len(newest.entries)]
-    return spliced([before, [scribe.say("user", text)], unbound(newest, scribe).entries], scribe)
+    if (kept := unbound(newest, scribe)) != newest:
+        text += f"\n[The reasoning in #{newest.entries[0].ref} is folded ({stamp(last)})]"
+    return spliced([before, [scribe.say("user", text)], kept.entries], scribe)
 
 
 def is_mid_reply(entries: Sequence[Entry]) -> bool:

@@ -18,7 +18,9 @@ from ctxfold.fold.related import related_room, related_turns
 from ctxfold.fold.scribe import Scribe
 from ctxfold.fold.squeeze import Squeezer
 from ctxfold.fold.view import View
+from ctxfold.formats.values import without
 from ctxfold.messages import Json
+from ctxfold.naming import name_of
 from ctxfold.search import HistoryIndex
 from ctxfold.shrink import shrink_with
 from ctxfold.state.notes import Notes
@@ -221,7 +223,7 @@ class Fold:
             "summary", summaries.write if summaries else None, gap, SUMMARY_SHARE if draft.writer else 1
         )
         self.summary = summary.report
-        log = self._write("log", draft.writer, replace(gap, room=room - count(summary.text) - count(summary.quotes)), 1)
+        log = self._write_log(draft.writer, replace(gap, room=room - count(summary.text) - count(summary.quotes)))
 
         text, quotes = _joined(summary.text, log.text), _joined(summary.quotes, log.quotes)
         while text or quotes:
@@ -242,6 +244,13 @@ class Fold:
         log = writer(replace(gap, room=int(gap.room * share), memo=self.memo.get(name)))
         self.memo = self.memo | {name: log.memo}
         return log
+
+    def _write_log(self, writer: Writer | None, gap: Gap) -> Log:
+        """A strategy may hand over to another writer, so each has a memo of its own."""
+        name = f"log:{getattr(writer, '__module__', '')}.{name_of(writer)}"
+        if writer and "log" in self.memo:  # a fold stored by release 0.1.0 does not name its writer
+            self.memo = without(self.memo, "log") | {name: self.memo["log"]}
+        return self._write(name, writer, gap, 1)
 
     def _headed(self, layout: Layout) -> Layout:
         spans = self._spans(layout)

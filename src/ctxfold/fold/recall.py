@@ -5,15 +5,20 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ctxfold.entries import Entry
 from ctxfold.errors import CtxfoldError
+from ctxfold.fold.refs import is_lost
 from ctxfold.formats.values import parsed
 from ctxfold.messages import Json, Part, Tool
 from ctxfold.search import RECALL_TOOL, Hit
 from ctxfold.tokens import Count
+
+if TYPE_CHECKING:
+    import regex
 
 RECALL = Tool(
     RECALL_TOOL,
@@ -35,8 +40,12 @@ SEARCH_HITS = 8
 MOST_MATCHES = 2_000
 MATCH_WIDTH = 200  # characters on each side, in a long line
 PATTERN_SECONDS = 2.0
+LONGEST_PATTERN = 1_000
+MOST_UNROLLED = 200_000
 
 _REF = re.compile(r"#?(\d{1,9})(h\d{1,9})?(?:\.(\d{1,9}))?")
+_REPEAT = re.compile(r"(\)?)(?:\+|\{(\d+))")
+_COSTLY_SYNTAX = re.compile(r"(?<!\\)(?:\\\\)*\(\?(?![:=!<>]|P[<=]|[-ims]+[:)])")
 _LINES = re.compile(r"(\d{1,9})(?:\s*[-:,–]\s*(\d{0,9}))?")
 
 
@@ -47,7 +56,9 @@ def locate(history: Sequence[Entry], ref: int | str) -> tuple[Entry, Part | None
         raise CtxfoldError(f"{str(ref)[:40]!r} is not a ref. Refs look like 12 or '#12'.")
     number, hidden, part = match.groups("")
     wanted = f"{int(number)}{hidden}"
-    entry = next((entry for entry in islice(history, int(number), None) if entry.ref == wanted), None)
+    entry = next((entry for entry in history if entry.ref == wanted), None)
+    if is_lost(history, int(number)):
+        raise CtxfoldError(f"#{wanted} is gone: this conversation goes on from a view whose originals are not stored.")
     if entry is None:
         known = f"its refs run from #0 to #{history[-1].ref}" if history else "it is empty"
         raise CtxfoldError(f"There is no #{wanted} in this conversation: {known}.")
@@ -59,10 +70,10 @@ def locate(history: Sequence[Entry], ref: int | str) -> tuple[Entry, Part | None
 
 def recall(history: Sequence[Entry], ref: int | str) -> str:
     entry, result = locate(history, ref)
-    return _text_of([result] if result else entry.message.parts)
+    return text_of([result] if result else entry.message.parts)
 
 
-def _text_of(parts: Sequence[Part]) -> str:
+def text_of(parts: Sequence[Part]) -> str:
     """Text and arguments exactly as they came. Reasoning is told only by a message that holds nothing else."""
     pieces = []
     for part in [part for part in parts if part.kind != "reasoning"] or parts:
@@ -94,9 +105,9 @@ class RecallTool(NamedTuple):
     def _answer(self, fields: Json) -> str:
         ref, pattern, query = (str(fields.get(name, "")) for name in ("ref", "pattern", "query"))
         if pattern or (ref and query):
-            texts = self._texts(ref) if ref else [(entry.ref, _text_of(entry.message.parts)) for entry in self.history]
-            found = islice(_matches(texts, pattern or "|".join(map(re.escape, query.split()))), MOST_MATCHES)
-            return "\n".join(found) or "No line matches."
+            texts = self._texts(ref) if ref else [(entry.ref, text_of(entry.message.parts)) for entry in self.history]
+            compiled, advice = _compiled(pattern or "|".join(map(re.escape, query.split())))
+            return "\n".join(islice(_matches(texts, compiled), MOST_MATCHES)) or f"No line matches.{advice}"
         if query:
             hits = self.search(query, SEARCH_HITS)
             return "\n\n".join(f"#{hit.ref}\n{hit.text}" for hit in hits) or "Nothing matches. Try other words."
@@ -111,7 +122,7 @@ class RecallTool(NamedTuple):
         if not last:
             return [(ref.strip("# "), recall(self.history, ref))]
         start, end = sorted(locate(self.history, each)[0].position for each in (first, last))
-        return [(entry.ref, _text_of(entry.message.parts)) for entry in self.history[start : end + 1]]
+        return [(entry.ref, text_of(entry.message.parts)) for entry in self.history[start : end + 1]]
 
     def _page(self, text: str, offset: int) -> str:
         if offset >= len(text):
@@ -148,21 +159,41 @@ def _lines(text: str, wanted: Any) -> str:
     return "\n".join(lines[first - 1 : last])
 
 
-def _matches(texts: Sequence[tuple[str, str]], pattern: str) -> Iterator[str]:
+def _compiled(pattern: str) -> tuple[regex.Pattern[str], str]:
+    """The pattern, and what is wrong with it if it had to be taken as plain text."""
     import regex  # unlike `re`, it can give up on a pattern that backtracks without end
 
-    flags = regex.IGNORECASE | regex.MULTILINE
+    if len(pattern) > LONGEST_PATTERN:
+        raise CtxfoldError(f"A pattern may have {LONGEST_PATTERN:,} characters. Use a shorter one.")
+    if _COSTLY_SYNTAX.search(pattern):
+        raise CtxfoldError("A pattern may not use comments, recursion, or flags other than i, m and s.")
+    if _unrolled_size(pattern) > MOST_UNROLLED:
+        raise CtxfoldError("That pattern repeats too much. Use * in place of large or nested counts.")
+    build = partial(regex.compile, flags=regex.IGNORECASE | regex.MULTILINE, cache_pattern=False)
     try:
-        compiled = regex.compile(pattern, flags)
-    except (regex.error, RecursionError):
-        compiled = regex.compile(regex.escape(pattern), flags)
+        return build(pattern), ""
+    except Exception as error:  # its parser raises many kinds
+        advice = f" It is not a regular expression ({error}), so it was taken as plain text."
+        return build(regex.escape(pattern)), advice
+
+
+def _unrolled_size(pattern: str) -> int:
+    """An upper bound. Compiling writes out each repeat, and has no time limit."""
+    groups, longest = 1, 1
+    for closes, least in _REPEAT.findall(pattern):
+        copies = int(least or 1) + 1
+        groups, longest = (groups * copies, longest) if closes else (groups, max(longest, copies))
+    return len(pattern) * groups * longest
+
+
+def _matches(texts: Sequence[tuple[str, str]], compiled: regex.Pattern[str]) -> Iterator[str]:
     deadline = time.monotonic() + PATTERN_SECONDS
     for ref, text in texts:
         line, done = 1, 0
         while done < len(text):
             try:
                 match = compiled.search(text, done, timeout=max(deadline - time.monotonic(), 0.001))
-            except TimeoutError:
+            except (TimeoutError, MemoryError):
                 raise CtxfoldError("That pattern takes too long. Use a simpler one.") from None
             if not match:
                 break

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from hashlib import blake2b
 from typing import NamedTuple
 
-from ctxfold.entries import HIDDEN_TAG, TAGS, Entry
+from ctxfold.entries import TAGS, Entry
 from ctxfold.errors import FormatError
+from ctxfold.fold.refs import next_ref
 from ctxfold.formats import Format
 from ctxfold.messages import Json, Message, Role
 from ctxfold.state.voices import words_of
@@ -57,7 +58,7 @@ class Scribe(NamedTuple):
         return entry._replace(
             position=len(history),
             is_preamble=is_preamble,
-            ref=_next_ref(previous.ref if previous else "-1", entry),
+            ref=next_ref(history, entry),
             key=next_key(previous.key if previous else root, entry, is_preamble),
             words=words_of(entry.message, previous.message if previous else None, self.is_user),
         )
@@ -82,11 +83,3 @@ def _priority(raw: Json) -> int:
         return _PRIORITIES[raw.get("priority")]
     except (KeyError, TypeError):
         raise FormatError(f'Its priority must be "low", "normal" or "high", not {raw["priority"]!r}.') from None
-
-
-def _next_ref(previous: str, entry: Entry) -> str:
-    """Hidden messages hang on the number before them, so that the client's own numbering holds."""
-    number, _, hidden = previous.partition("h")
-    if entry.tagged and (entry.message.raw or {}).get(HIDDEN_TAG):
-        return f"{number}h{int(hidden or 0) + 1}"
-    return str(int(number) + 1)

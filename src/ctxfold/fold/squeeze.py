@@ -22,7 +22,7 @@ SHORTEST_EXCERPT = 16  # tokens
 MEDIA_LOAD_AFTER_FOLD = 0.6
 QUERY_CHARACTERS = 2_000
 
-_STAMPED = re.compile(r"\[[^\n]{1,120} \([0-9a-f]{8}\)")
+_STAMPED = re.compile(r"\[[^\n]{1,120}? \(([0-9a-f]{8})\)")
 
 
 def stamp(entry: Entry) -> str:
@@ -32,6 +32,11 @@ def stamp(entry: Entry) -> str:
 
 def is_stamped(entry: Entry) -> bool:
     return any(_STAMPED.match(part.text) for part in entry.message.parts)
+
+
+def stamps_in(entry: Entry) -> list[str]:
+    """Anywhere in it, since a mark may follow a text or stand among a call's arguments."""
+    return [found for part in entry.message.parts for found in _STAMPED.findall(part.text)]
 
 
 def source_of(entry: Entry, part: Part) -> Source | None:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ctxfold.entries import Entry
+from ctxfold.fold.refs import BRIDGE_BY_ASSISTANT
 from ctxfold.fold.scribe import Scribe
 
-BRIDGE_BY_ASSISTANT = "[Noted.]"
 BRIDGE_BY_USER = "[…]"
 
 

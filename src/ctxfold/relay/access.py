@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from hashlib import sha256
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -10,8 +9,7 @@ from starlette.requests import Request
 
 from ctxfold.relay.exchange import OWNER_HEADER
 from ctxfold.relay.limits import MAX_OWNER, Refusal
-
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+from ctxfold.relay.servers import key_digest
 
 
 def owner_of(request: Request, trust_header: bool) -> str:
@@ -21,11 +19,18 @@ def owner_of(request: Request, trust_header: bool) -> str:
         raise Refusal(400, f"X-Ctxfold-Owner may have {MAX_OWNER} characters.")
     if name and trust_header:
         return name
-    # All of them, since a client may send a shared placeholder in one header and its real key in another.
-    keys = {request.headers.get(header, "").removeprefix("Bearer ") for header in _KEY_HEADERS}
-    keys = {*keys, request.query_params.get("key", "")} - {""}
-    digest = sha256("\0".join(["ctxfold owner", *sorted(keys)]).encode()).hexdigest()[:32]
-    return f"key-{digest}/{name}" if name else f"key-{digest}"
+    key = f"key-{key_digest(request.headers, request.query_params)}"
+    return f"{key}/{name}" if name else key
+
+
+def check_named(request: Request, owner: str) -> None:
+    """What is stored under a key alone belongs to everyone who has used that key, or no key."""
+    if not request.headers.get(OWNER_HEADER):
+        raise Refusal(
+            400,
+            "Name the owner in X-Ctxfold-Owner. For what was stored without that header, "
+            f"use `ctxfold archive` with --owner {owner}.",
+        )
 
 
 def check_local(request: Request) -> None:

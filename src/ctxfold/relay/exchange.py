@@ -25,7 +25,6 @@ HOP_HEADERS = frozenset(
 )
 _NOT_SENT = HOP_HEADERS | {"content-length", "accept-encoding", OWNER_HEADER}
 _NOT_RETURNED = HOP_HEADERS | {"content-length", "content-encoding"}
-_STALE_CONNECTION = (httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError)
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -82,8 +81,6 @@ class Exchange:
                 headers[name] = ",".join([*headers.get_list(name), value])
         content = self._folding.content
         request = httpx2.Request("POST", original.url, headers=headers, content=content, extensions=original.extensions)
-        with suppress(*_STALE_CONNECTION):  # a server may close an idle connection just as we use it again
-            return await self._line.send(request)
         return await self._line.send(request)
 
     def _round(self, response: httpx2.Response) -> Output:

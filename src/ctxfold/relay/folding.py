@@ -38,6 +38,7 @@ class Folding:
     def __init__(self, relay: Relay, line: Line, route: Route, request: httpx2.Request, tally: Tally) -> None:
         self._relay, self._line, self._route, self._request, self._tally = relay, line, route, request, tally
         self._format = route.api.format
+        self._on_fit = relay.expect_fit()
         self._turn: Turn | None = None
         self._server, self._model = Server(), ""
         self.content = request.content
@@ -141,7 +142,7 @@ class Folding:
     def _take(self, turn: Turn) -> None:
         report, tally = turn.fit.report, self._tally
         self._turn, self.content = turn, self._body.changed_to(turn.fit.request)
-        self._relay.on_fit(turn.fit)
+        self._on_fit(turn.fit)
         tally.tokens, tally.history_tokens, tally.recalls = report.tokens, report.history_tokens, turn.recalls
         tally.folds += report.folded
         if report.over_budget:

@@ -1,7 +1,8 @@
 """Rounds that the client never saw, and how they return to its history.
 
-When a reply had recalls, what the model truly said is stored under a digest of the client's history and of the reply
-that the client got. The digest covers only what a client cannot lose by writing the reply back in its own way.
+When a reply had recalls, what the model truly said is stored under two digests. One covers exactly what the model was
+given: system prompt, tools and history. The other covers what a client cannot lose by writing the reply back in its
+own way.
 """
 
 from __future__ import annotations
@@ -15,9 +16,15 @@ from typing import NamedTuple
 from ctxfold.archive import Archive, Record, Scope, decode, encode
 from ctxfold.archive.model import ID_SIZE, to_bytes
 from ctxfold.entries import HIDDEN_TAG
+from ctxfold.fold.scribe import fingerprint, hashed
+from ctxfold.formats.blocks import unmarked
 from ctxfold.formats.values import as_object
-from ctxfold.messages import Json, Message, Part
+from ctxfold.messages import Json, Part, Request
 from ctxfold.relay.apis import Api
+from ctxfold.relay.held_text import HeldText
+
+_BILLING_HEADER = "x-anthropic-billing-header:"  # a system block of Claude Code's, which can change with each request
+_PROMPTS_ON_SERVER = ("prompt", "cachedContent", "cached_content")
 
 
 class Truth(NamedTuple):
@@ -33,11 +40,21 @@ class _Run(NamedTuple):
     number: int
     start: int
     end: int
-    digest: bytes  # of the history up to its end
+    gist: bytes  # of the history up to its end
+    source: bytes  # of the whole request ahead of it
+
+    @property
+    def node(self) -> bytes:
+        return hashed(self.source + self.gist)
 
     @property
     def slot(self) -> str:
-        return f"hidden:{self.number}:{self.digest.hex()}"
+        return f"hidden:{self.number}:{self.node.hex()}"
+
+    @property
+    def loose_slot(self) -> str:
+        """Where release 0.1.0 filed it, whatever the system prompt and the tools."""
+        return f"hidden:{self.number}:{self.gist.hex()}"
 
 
 def tagged(message: Json) -> Json:
@@ -50,29 +67,53 @@ class HiddenRounds:
     They are all filed under the conversation's first reply, so a history is read only as far as its last one.
     """
 
-    def __init__(self, archive: Archive, scope: Scope, api: Api, messages: Sequence[Json]) -> None:
-        self._archive, self._scope, self._api, self._messages = archive, scope, api, messages
+    def __init__(self, archive: Archive, scope: Scope, api: Api, request: Request) -> None:
+        self._archive, self._scope, self._api, self._request = archive, scope, api, request
+        self._messages = request.messages
 
     def restored(self) -> list[Json]:
         """The history as the model had it."""
-        history, runs = list(self._messages), _runs(map(self._api.format.read, self._messages))
+        history, runs = list(self._messages), self._runs(self._messages)
         if not (first := next(runs, None)):
             return history
-        records = self._archive.records(self._scope, [first.digest])
-        stored = {record.slot: record.value for record in records}
+        stored = {record.slot: record.value for record in self._archive.records(self._scope, [first.node, first.gist])}
         deepest = max((int(slot.split(":")[1]) for slot in stored), default=0)
-        for run in reversed([first, *islice(runs, deepest)]):
-            if run.slot in stored:
-                self._restore(history, run, Truth(*decode(stored[run.slot])))
+        held, found = HeldText(self._api, self._request), []
+        for run in [first, *islice(runs, deepest)]:
+            if value := stored.get(run.slot) or stored.get(run.loose_slot):
+                truth = Truth(*decode(value))
+                if run.slot in stored or held.covers(*truth):
+                    found.append((run, truth))
+        for run, truth in reversed(found):
+            self._restore(history, run, truth)
         return history
 
     def remember(self, shown: Sequence[Json], truth: Truth, tip: bytes) -> None:
         """Store the truth behind the reply that the client is `shown`, for as long as the link `tip` lasts."""
-        runs = list(_runs(map(self._api.format.read, [*self._messages, *shown])))
+        runs = list(self._runs([*self._messages, *shown]))
         # A reply that is not all one run could not be found again.
         if shown and runs and runs[-1].start <= len(self._messages) == runs[-1].end - len(shown):
             value = encode(truth._replace(messages=[*self._messages[runs[-1].start :], *truth.messages]))
-            self._archive.commit(self._scope, records=[Record(runs[0].digest, runs[-1].slot, value, tip)])
+            self._archive.commit(self._scope, records=[Record(runs[0].node, runs[-1].slot, value, tip)])
+
+    def _runs(self, messages: Iterable[Json]) -> Iterator[_Run]:
+        format, gist, numbers, start = self._api.format, sha256(b"hidden rounds"), count(), None
+        source = ahead = _prompt_digest(self._request)
+        for index, raw in enumerate(messages):
+            message = format.read(raw)
+            if message.role == "assistant":
+                start, ahead = (index, source) if start is None else (start, ahead)
+                gist.update(b"".join([_gist(part) for part in message.parts]))
+            else:
+                if start is not None:
+                    yield _Run(next(numbers), start, index, gist.digest()[:ID_SIZE], ahead)
+                    start = None
+                if message.role != "system":
+                    texts = [text for part in message.parts for text in (part.text, *(one.data for one in part.media))]
+                    gist.update(to_bytes(f"\0{message.role}\0{''.join(texts)}\0"))
+            source = hashed(source + fingerprint(format.identity(raw)))
+        if start is not None:
+            yield _Run(next(numbers), start, index + 1, gist.digest()[:ID_SIZE], ahead)
 
     def _restore(self, history: list[Json], run: _Run, truth: Truth) -> None:
         if truth.owed and run.end < len(history):
@@ -97,21 +138,10 @@ class HiddenRounds:
                     call.raw.update(calls[call.id].raw)
 
 
-def _runs(messages: Iterable[Message]) -> Iterator[_Run]:
-    digest, numbers, start = sha256(b"hidden rounds"), count(), None
-    for index, message in enumerate(messages):
-        if message.role == "assistant":
-            start = index if start is None else start
-            digest.update(b"".join([_gist(part) for part in message.parts]))
-            continue
-        if start is not None:
-            yield _Run(next(numbers), start, index, digest.digest()[:ID_SIZE])
-            start = None
-        if message.role != "system":
-            texts = [text for part in message.parts for text in (part.text, *(media.data for media in part.media))]
-            digest.update(to_bytes(f"\0{message.role}\0{''.join(texts)}\0"))
-    if start is not None:
-        yield _Run(next(numbers), start, index + 1, digest.digest()[:ID_SIZE])
+def _prompt_digest(request: Request) -> bytes:
+    system = [(part.text, part.media) for part in request.system if not part.text.startswith(_BILLING_HEADER)]
+    stored = [request.body.get(name) for name in _PROMPTS_ON_SERVER]
+    return fingerprint([system, [unmarked(tool) for tool in request.tools], stored])
 
 
 def _gist(part: Part) -> bytes:

@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from ctxfold.errors import CtxfoldError, StoreError
 from ctxfold.relay import limits
-from ctxfold.relay.access import check_local, owner_of
+from ctxfold.relay.access import check_local, check_named, owner_of
 from ctxfold.relay.apis import api_for, route_of
 from ctxfold.relay.exchange import HOP_HEADERS, OWNER_HEADER, Exchange, Head, Output, headers_but
 from ctxfold.relay.limits import Refusal
@@ -28,7 +28,8 @@ RETENTION_DAYS = 30.0
 
 _TIMEOUT = httpx2.Timeout(3600, connect=10)  # a model can think for long, and a client that tires of it hangs up
 _NOT_FORWARDED = HOP_HEADERS | {"host", OWNER_HEADER}
-_SWEEP_SECONDS = 3600
+_SWEEP_SECONDS = 3600, 86_400  # the least and the most between sweeps, since each may rebuild the file
+_IDLE_SECONDS = 4  # many servers close an idle connection after 5, and a request that meets that is not sent again
 _READY_SECONDS, _OWNER_SECONDS = 2, 600
 
 
@@ -45,12 +46,13 @@ class Proxy:
         retention_days: float = RETENTION_DAYS,
     ) -> None:
         self._relay, self._upstream = relay, _upstream_url(upstream)
+        relay.context.archive.is_proxys = True
         self._is_local, self._trust_owner, self._retention_days = is_local, trust_owner, retention_days
         no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))  # they are each client's own
-        unlimited = httpx2.Limits(max_connections=None, max_keepalive_connections=32)
+        unlimited = httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=_IDLE_SECONDS)
         self._client = httpx2.AsyncClient(timeout=_TIMEOUT, limits=unlimited, cookies=no_cookies)
         self._line = AsyncLine(self._client)
-        self._own: dict[tuple[str, str], Callable[[str], Awaitable[Response]]] = {
+        self._own: dict[tuple[str, str], Callable[[Request], Awaitable[Response]]] = {
             ("GET", "/healthz"): self._health,
             ("GET", "/readyz"): self._readiness,
             ("GET", "/metrics"): self._metrics,
@@ -69,7 +71,7 @@ class Proxy:
                 check_local(request)
             tally.owner = owner_of(request, self._trust_owner)
             if endpoint := self._own.get((request.method, scope["path"])):
-                await (await endpoint(tally.owner))(scope, receive, send)
+                await (await endpoint(request))(scope, receive, send)
             else:
                 await self._forward(request, tally, send)
         except (Refusal, StoreError, TimeoutError) as error:
@@ -115,22 +117,26 @@ class Proxy:
                 return url
         raise Refusal(400, "The request's path is not one below the upstream's URL.")
 
-    async def _health(self, owner: str) -> Response:
+    async def _health(self, request: Request) -> Response:
         return PlainTextResponse("ok\n")
 
-    async def _readiness(self, owner: str) -> Response:
+    async def _readiness(self, request: Request) -> Response:
         await self._line.work(self._relay.context.archive.ping, _READY_SECONDS)
         return PlainTextResponse("ok\n")
 
-    async def _metrics(self, owner: str) -> Response:
+    async def _metrics(self, request: Request) -> Response:
         return PlainTextResponse(self._relay.metrics.render(), media_type="text/plain; version=0.0.4")
 
-    async def _export(self, owner: str) -> Response:
-        data = await self._line.work(lambda: to_wire(self._relay.context.archive.export(owner)), _OWNER_SECONDS)
+    async def _export(self, request: Request) -> Response:
+        archive, owner = self._relay.context.archive, owner_of(request, self._trust_owner)
+        if await self._line.work(lambda: archive.holds(owner), _OWNER_SECONDS):
+            check_named(request, owner)
+        data = await self._line.work(lambda: to_wire(archive.export(owner)), _OWNER_SECONDS)
         log.info("Exported the data of %a.", owner)
         return Response(data, media_type="application/json", headers={"cache-control": "no-store"})
 
-    async def _forget(self, owner: str) -> Response:
+    async def _forget(self, request: Request) -> Response:
+        check_named(request, owner := owner_of(request, self._trust_owner))
         await self._line.work(lambda: self._relay.context.forget(owner), _OWNER_SECONDS)
         log.info("Erased the data of %a.", owner)
         return Response(status_code=204)
@@ -145,13 +151,14 @@ class Proxy:
 
     async def _sweep(self) -> None:
         archive, seconds = self._relay.context.archive, self._retention_days * 86_400
+        least, most = _SWEEP_SECONDS
         while seconds:
             try:
-                if removed := await self._line.work(lambda: archive.expire(seconds), _SWEEP_SECONDS):
+                if removed := await self._line.work(lambda: archive.expire(seconds), least):
                     log.info("Removed %d idle conversations.", removed)
             except (StoreError, TimeoutError) as error:
                 log.warning("Could not remove idle conversations: %s", error)
-            await asyncio.sleep(_SWEEP_SECONDS)
+            await asyncio.sleep(min(max(seconds / 30, least), most))
 
 
 def _upstream_url(text: str) -> httpx2.URL:

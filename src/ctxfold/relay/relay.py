@@ -26,7 +26,8 @@ class Relay:
     recall: bool = True
     strict: bool = False
     patience: float | None = None
-    on_fit: Callable[[Fit], object] = lambda fit: None  # called in the requester's own thread or task
+    # Called as a request starts, in the requester's own thread or task. What it returns is given each of its fits.
+    expect_fit: Callable[[], Callable[[Fit | None], None]] = lambda: lambda fit: None
     metrics: Metrics = field(default_factory=Metrics, init=False)
     servers: Servers = field(default_factory=Servers, init=False)
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import httpx2
@@ -15,9 +17,18 @@ from ctxfold.tokens.overflow import Overflow
 
 _FRESH = 60.0  # seconds for which an answer stands; a server can be restarted with another window
 _FRESH_IF_SILENT = 900.0
-_MOST_REMEMBERED = 256
+_MOST_REMEMBERED = 4_096
 _SMALLEST_WINDOW = 2_048  # that Ollama loads
 _ASK_SECONDS, _LOAD_SECONDS = 3.0, 300.0
+_NOT_NOW = {429, 502, 503, 504}  # it is busy, or still starting
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+
+
+def key_digest(headers: Mapping[str, str], query: Mapping[str, str]) -> str:
+    """Of all the credentials, since a client may send a shared placeholder in one header and its key in another."""
+    keys = {headers.get(header, "").removeprefix("Bearer ") for header in _KEY_HEADERS}
+    keys = {*keys, query.get("key", "")} - {""}
+    return sha256("\0".join(["ctxfold owner", *sorted(keys)]).encode()).hexdigest()[:32]
 
 
 class Server(NamedTuple):
@@ -36,14 +47,15 @@ class Server(NamedTuple):
 
 class Servers:
     def __init__(self) -> None:
-        self._known: dict[tuple[str, str], tuple[Server, float]] = {}
+        self._known: dict[tuple[str, str, str], tuple[Server, float]] = {}
 
     async def behind(self, request: httpx2.Request, model: str, line: Line) -> Server:
         """The server that a request goes to. Hosted providers of known models are not asked."""
         root, has_version, _ = str(request.url.copy_with(query=None)).rpartition("/v1/")
         if not has_version or (request.url.scheme == "https" and limits(model)):
             return Server()
-        server, until = self._known.get((root, model), (Server(), 0.0))
+        asker = root, model, key_digest(request.headers, request.url.params)  # the answer depends on the key
+        server, until = self._known.get(asker, (Server(), 0.0))
         if time.monotonic() >= until:
             probe = _Probe(root, request, line)
             found = await probe.server(model)
@@ -51,7 +63,7 @@ class Servers:
                 self._known.clear()
             if probe.is_conclusive:
                 server = found
-                self._known[root, model] = server, time.monotonic() + (_FRESH if any(server) else _FRESH_IF_SILENT)
+                self._known[asker] = server, time.monotonic() + (_FRESH if any(server) else _FRESH_IF_SILENT)
         return server
 
 
@@ -91,7 +103,7 @@ class _Probe:
         except httpx2.HTTPError as error:
             self.is_conclusive = isinstance(error, httpx2.ReadTimeout)
             return {}
-        self.is_conclusive = response.status_code != httpx2.codes.SERVICE_UNAVAILABLE  # it is still starting
+        self.is_conclusive = response.status_code not in _NOT_NOW
         return answer if answer and response.is_success else {}
 
 

@@ -29,7 +29,7 @@ class Turn:
         self.offers_recall = recall
         self.recalls = 0
         if recall:
-            self._hidden = HiddenRounds(context.archive, context.scope, api, request.messages)
+            self._hidden = HiddenRounds(context.archive, context.scope, api, request)
             self._body = api.offering(request.body | {api.format.list_field: self._hidden.restored()}, RECALL)
         self.fit = context.prepare(self._body, stretch=stretch)
 

@@ -30,7 +30,7 @@ def wrap(
     `settings` are those of `Context`, and the copy has that context as `.context`. The original stays as it was.
     """
     context = Context(**settings)
-    relay = Relay(context, recall, strict, patience, on_fit=context.adopt)
+    relay = Relay(context, recall, strict, patience, context.expect_fit)
     wrapped = _google(client, relay) if hasattr(client, "_api_client") else _openai_or_anthropic(client, relay)
     wrapped.context = context
     return cast(Client, wrapped)

@@ -73,8 +73,11 @@ class ModuleLibrary:
             return cls(source)
         raise CtxfoldError("`modules` must be a folder, a dict of names and texts, or a list of Module.")
 
-    def add(self, module: Module) -> None:
-        self._modules = self._modules | {module.name: module}  # a copy, as other threads may be reading
+    def includes(self, other: ModuleLibrary) -> bool:
+        return other is self or all(self.has(module.name, module.text) for module in other)
+
+    def has(self, name: str, text: str) -> bool:
+        return name in self._modules and self._modules[name].text == text
 
     def index(self) -> str:
         return "\n".join(f"- {module.name}: {module.summary}" for module in self)
@@ -119,31 +122,35 @@ def _read_file(path: Path) -> Module:
 class Modules:
     """The library, and which of its modules this conversation has on: `ctx.modules`."""
 
-    def __init__(self, read: Callable[[], Notes], write: Callable[[Change], None], library: ModuleLibrary) -> None:
-        self._read = read
-        self._write = write
-        self._library = library
+    def __init__(
+        self,
+        read: Callable[[], Notes],
+        write: Callable[[Change], None],
+        library: Callable[[], ModuleLibrary],
+        define: Callable[[Module], None],
+    ) -> None:
+        self._read, self._write, self._library, self._define = read, write, library, define
 
     def add(
         self, name: str, text: str, description: str = "", *, phases: Sequence[str] = (), keywords: Sequence[str] = ()
     ) -> None:
         """Register a module, without switching it on."""
-        self._library.add(Module(name, text, description, phases, keywords))
+        self._define(Module(name, text, description, phases, keywords))
 
     def load(self, folder: str | os.PathLike[str]) -> None:
         """Register each .md and .txt file of a folder."""
         for module in ModuleLibrary.of(folder):
-            self._library.add(module)
+            self._define(module)
 
     def on(self, name: str) -> None:
-        self._write({"op": "module", "name": name, "text": self._library[name].text})
+        self._write({"op": "module", "name": name, "text": self._library()[name].text})
 
     def off(self, name: str) -> None:
-        self._write({"op": "unmodule", "name": name if name in self.active else self._library[name].name})
+        self._write({"op": "unmodule", "name": name if name in self.active else self._library()[name].name})
 
     def phase(self, name: str | None) -> None:
         """Switch on the modules of this phase, and switch off those of the last one. None is no phase."""
-        texts = [[module.name, module.text] for module in self._library if name in module.phases]
+        texts = [[module.name, module.text] for module in self._library() if name in module.phases]
         self._write({"op": "phase", "modules": texts})
 
     @property
@@ -151,4 +158,4 @@ class Modules:
         return [module.name for module in self._read().modules]
 
     def __iter__(self) -> Iterator[Module]:
-        return iter(self._library)
+        return iter(self._library())

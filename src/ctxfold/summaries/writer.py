@@ -133,7 +133,7 @@ class _Job:
         self.offered = digest.offered
         self.result: tuple[Digest, SummaryReport] | None = None
         last = max([fresh[-1].position, *(chapter.last for chapter in digest.chapters)])
-        self._tip = last, gap.history[last].key
+        self._tip = gap.history[-1].position, gap.history[-1].key  # the author also reads what the view shows
         job, history, room = weakref.ref(self), gap.history[: last + 1], gap.room
         author.is_wanted = lambda: job() is not None
 
