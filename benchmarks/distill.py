@@ -15,11 +15,11 @@ from pathlib import Path
 import torch
 
 from ctxfold.replay import transcripts
-from ctxfold.search import sentences
 from ctxfold.summaries import Guideline, Summaries
 from ctxfold.summaries.checks import values
 from ctxfold.summaries.local import LocalModel
 from ctxfold.summaries.prompts import section
+from ctxfold.text.sentences import sentences
 from ctxfold.training import Trials, pairs, replayed, split
 from ctxfold.training.lora import Recipe, fine_tune
 

@@ -7,7 +7,7 @@ from ctxfold.entries import Entry
 from ctxfold.messages import Message
 from ctxfold.state.facts import key_facts
 from ctxfold.state.notes import Notes
-from ctxfold.state.voices import words_of
+from ctxfold.state.speaker import words_of
 
 TURNS = {
     "English turn": "Thanks. Could you look up order A123 and tell me when the parcel left the warehouse?",

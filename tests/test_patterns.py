@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ctxfold.patterns import lazy
+from ctxfold.text.patterns import lazy
 
 SOURCE = Path(__file__).parents[1] / "src"
 

@@ -24,14 +24,14 @@ from ctxfold.fold.report import Report
 from ctxfold.messages import Json
 from ctxfold.search import Embedder, Hit
 from ctxfold.settings import Settings, read_settings
-from ctxfold.state.anchors import Anchors
 from ctxfold.state.changes import Change
+from ctxfold.state.editors import Anchors, Modules, Tasks
 from ctxfold.state.facts import Fact
-from ctxfold.state.modules import ModuleLibrary, Modules, ModuleSource
+from ctxfold.state.modules import ModuleLibrary, ModuleSource
 from ctxfold.state.notes import Notes
-from ctxfold.state.tasks import Tasks
 from ctxfold.strategies import StrategySpec
-from ctxfold.summaries import Summaries, Summarizer, caller_loop
+from ctxfold.summaries import Summaries, Summarizer
+from ctxfold.threads import run_off_loop
 from ctxfold.tokens import Tokenizer
 
 _T = TypeVar("_T")
@@ -128,7 +128,7 @@ class Context:
 
     async def afit(self, messages: Sequence[Any], *, tools: Any = None, system: Any = None) -> list[Any]:
         finish = self._last.begin()
-        finish(fit := await _off_the_loop(lambda: self._prepare_list(messages, tools, system)))
+        finish(fit := await run_off_loop(lambda: self._prepare_list(messages, tools, system)))
         return fit.messages
 
     async def afit_request(self, request: Json) -> Json:
@@ -137,7 +137,7 @@ class Context:
         return fit.request
 
     async def aprepare(self, request: Json, *, stretch: bool = False) -> Fit:
-        return await _off_the_loop(lambda: self.prepare(request, stretch=stretch))
+        return await run_off_loop(lambda: self.prepare(request, stretch=stretch))
 
     def adopt(self, fit: Fit) -> Fit:
         """Make a prepared fit the calling thread's or task's last one, to which `recall` and the like refer."""
@@ -310,13 +310,3 @@ def _scope(owner: object, conversation: object) -> Scope:
     if not isinstance(owner, str) or not isinstance(conversation, str | None):
         raise CtxfoldError(f"`owner` and `conversation` must be texts, not {owner!r} and {conversation!r}.")
     return Scope(owner, conversation or "")
-
-
-async def _off_the_loop(work: Callable[[], Fit]) -> Fit:
-    import asyncio
-
-    token = caller_loop.set(asyncio.get_running_loop())
-    try:
-        return await asyncio.to_thread(work)
-    finally:
-        caller_loop.reset(token)

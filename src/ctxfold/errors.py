@@ -36,3 +36,8 @@ class BudgetError(CtxfoldError):
 def missing_extra(feature: str, extra: str) -> str:
     """The message for a feature whose optional libraries are not installed."""
     return f'{feature} needs the {extra} extra. In a clone of ctxfold: pip install ".[{extra}]"'
+
+
+def check_count(name: str, value: object, alternative: str = "") -> None:
+    if value is not None and (type(value) is not int or value < 1):
+        raise CtxfoldError(f"{name} must be a whole number of at least 1{alternative}, not {value!r}.")

@@ -101,6 +101,15 @@ class Request(NamedTuple):
     on_server: bool = False  # the provider holds the history, and the list is only what is new
 
 
+class Usage(NamedTuple):
+    """`input` is the whole prompt, including what was read from the cache or written to it."""
+
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+
+
 class Tool(NamedTuple):
     """A tool that ctxfold offers to the model."""
 

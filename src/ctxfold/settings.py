@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ctxfold import formats, strategies
-from ctxfold.errors import CtxfoldError
+from ctxfold.errors import CtxfoldError, check_count
 from ctxfold.messages import Json
 from ctxfold.naming import name_of
 from ctxfold.search import Embedder
@@ -46,11 +46,11 @@ class Settings:
         if not isinstance(self.model, str | None):
             raise CtxfoldError(f"`model` must be a name, not {self.model!r}.")
         if not (isinstance(self.budget, float) and 0 < self.budget <= 1):
-            _check_count("budget", self.budget, ", or a share of the window such as 0.5")
+            check_count("`budget`", self.budget, ", or a share of the window such as 0.5")
         for name in ("window", "keep_rounds", "trigger_rounds"):
-            _check_count(name, getattr(self, name))
+            check_count(f"`{name}`", getattr(self, name))
         for cap in self._caps.values():
-            _check_count("max_tool_tokens", cap, ", or a table of them by tool")
+            check_count("`max_tool_tokens`", cap, ", or a table of them by tool")
         if self.trigger_rounds and (self.keep_rounds or 0) >= self.trigger_rounds:
             raise CtxfoldError("`keep_rounds` must be less than `trigger_rounds`, or every step would fold.")
         if self.compaction not in ("ctxfold", "provider"):
@@ -125,11 +125,6 @@ class Settings:
     def _caps(self) -> Mapping[str, int]:
         caps = self.max_tool_tokens
         return caps if isinstance(caps, Mapping) else {} if caps is None else {"*": caps}
-
-
-def _check_count(name: str, value: object, alternative: str = "") -> None:
-    if value is not None and (type(value) is not int or value < 1):
-        raise CtxfoldError(f"`{name}` must be a positive whole number{alternative}, not {value!r}.")
 
 
 def read_settings(path: str | os.PathLike[str], without: Collection[str] = ()) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from ctxfold import Context, formats, wrap
 from ctxfold.archive import Scope, open_archive
 from ctxfold.archive.model import id_of, scope_id
 from ctxfold.archive.schema import MIGRATIONS
-from ctxfold.relay.apis import APIS
 from ctxfold.relay.held_text import HeldText
+from ctxfold.relay.routes import APIS
 from tests.archive.stores import release
 from tests.relay.agents import AGENTS
 from tests.relay.harness import posts, read_file

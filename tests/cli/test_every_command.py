@@ -96,4 +96,4 @@ def test_distill(model):
     run(f"distill export runs.jsonl --out pairs --budget 2000 --summarizer openai:teacher --summarizer-url {model}")
     assert "100%" in run(f"distill compare pairs openai:student --url {model}")
     if not find_spec("peft"):  # with it, tests/training trains a model
-        assert "needs the train extra" in run("distill train pairs --out student")
+        assert "needs the train extra" in run("distill train pairs --base small --out student")

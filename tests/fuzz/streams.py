@@ -12,8 +12,8 @@ import sys
 import time
 
 from ctxfold import wrap
-from ctxfold.relay.folding import MOST_RETRIES
-from ctxfold.relay.turn import MOST_RECALL_ROUNDS
+from ctxfold.relay.attempt import MOST_RETRIES
+from ctxfold.relay.recall_rounds import MOST_RECALL_ROUNDS
 from tests.relay.agents import AGENTS, APIS
 from tests.relay.harness import RECALL, posts
 from tests.support.fake_provider import Call, FakeProvider, Reply

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 
 from ctxfold import count_tokens
-from ctxfold.tokens.usage import read_usage
+from ctxfold.formats import read_usage
 from tests.relay.agents import AGENTS
 from tests.relay.harness import WORDS
 from tests.support.llama import MODEL

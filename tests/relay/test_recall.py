@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ctxfold import wrap
-from ctxfold.relay.turn import MOST_RECALL_ROUNDS
+from ctxfold.relay.recall_rounds import MOST_RECALL_ROUNDS
 from tests.relay.agents import AGENTS, APIS
 from tests.relay.harness import RECALL, Reader, chat, long_chat, posts, proxy, read_file, secret
 from tests.support.fake_provider import Call, Failure, FakeProvider, Reply

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from ctxfold.relay.apis import APIS
+from ctxfold.relay.routes import APIS
 from ctxfold.relay.sse import Frames, event_in
 from ctxfold.relay.stream import Stream
 from tests.fuzz.streams import fuzz
@@ -100,7 +100,7 @@ def test_an_overflow_inside_a_stream_is_retried_before_the_client_sees_anything(
         {"type": "response.created", "response": {"id": "refused"}},
         {"type": "error", "error": {"code": "context_length_exceeded", "message": "Too long."}},
     )
-    turns = [{"role": role, "content": f"Turn {n}. " * 40} for n, role in enumerate(["user", "assistant"] * 10)]
+    turns = [{"role": role, "content": f"RecallRounds {n}. " * 40} for n, role in enumerate(["user", "assistant"] * 10)]
     with FakeProvider() as fake, proxy(fake.url, budget=50_000) as url:
         fake.rewrite = lambda frames: [refusal] if len(posts(fake)) == 1 else frames
         response = http.post(f"{url}/v1/responses", json={"model": "gpt-5", "input": turns[:-1], "stream": True})

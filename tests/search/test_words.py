@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from ctxfold.search import date_line, sentences, terms
-from ctxfold.search.passages import cut_passages, cut_sentences
+from ctxfold.text.sentences import cut_passages, cut_sentences, date_line, sentences
+from ctxfold.text.terms import terms
 from tests.shrink.samples import anything
 
 

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from ctxfold.search import sentences
 from ctxfold.shrink import shrink
+from ctxfold.text.sentences import sentences
 from tests.shrink import samples
 from tests.shrink.properties import tokens
 from tests.support.needs import corpus

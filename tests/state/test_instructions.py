@@ -3,7 +3,7 @@ import random
 import pytest
 
 from ctxfold.state.notes import Notes
-from ctxfold.state.quotes import MAX_QUOTES
+from ctxfold.state.rules import MAX_QUOTES
 from tests.support.notes import entries, hear, replied, returned, said, shown
 
 RULES = [

@@ -5,10 +5,9 @@ import pytest
 
 from ctxfold.errors import CtxfoldError
 from ctxfold.state.active import MAX_RELEVANT
-from ctxfold.state.anchors import Anchors
-from ctxfold.state.modules import Module, ModuleLibrary, Modules
+from ctxfold.state.editors import Anchors, Modules, Tasks
+from ctxfold.state.modules import Module, ModuleLibrary
 from ctxfold.state.notes import Notes
-from ctxfold.state.tasks import Tasks
 from ctxfold.state.tools import TOOLS, run, tools_for
 from tests.support.notes import Holder, called, hear, returned, said, shown
 

@@ -1,7 +1,7 @@
 import pytest
 
 from ctxfold.messages import Message, Part
-from ctxfold.state.voices import words_of
+from ctxfold.state.speaker import words_of
 from tests.support.notes import replied, returned, said
 
 COMMAND = "Let me look at the file.\n\n```bash\ncat README.md\n```"

@@ -6,7 +6,8 @@ import gc
 import json
 import threading
 
-from ctxfold.summaries import Guideline, Summaries, caller_loop
+from ctxfold.summaries import Guideline, Summaries
+from ctxfold.threads import caller_loop
 from tests.support.summarizers import Recorded, Run, count, faithful, inside, output
 
 

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.messages import Usage
 from ctxfold.tokens.models import Limits, Prices, limits, prices, register_model
-from ctxfold.tokens.usage import Usage
 
 
 @pytest.mark.parametrize(

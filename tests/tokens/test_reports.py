@@ -9,8 +9,9 @@ import pytest
 from google.genai import errors, types
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.formats import read_usage
+from ctxfold.messages import Usage
 from ctxfold.tokens.overflow import Overflow, is_binding_error, read_overflow
-from ctxfold.tokens.usage import Usage, read_usage
 
 CHAT = {"prompt_tokens": 100, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 60}}
 RESPONSES = {"input_tokens": 100, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 60}}

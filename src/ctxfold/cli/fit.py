@@ -9,7 +9,6 @@ from ctxfold.cli.options import Settings, context_from, with_settings
 from ctxfold.cli.output import note, say_json
 from ctxfold.errors import CtxfoldError
 from ctxfold.replay import transcripts
-from ctxfold.tokens.counting import usual_model
 
 
 @with_settings()
@@ -31,7 +30,7 @@ def command(
 
     body = transcript.body
     api = settings.get("format") or formats.detect(body, formats.listed(body)).name
-    with context_from(settings, model=str(body.get("model") or usual_model(str(api)))) as context:
+    with context_from(settings, model=str(body.get("model") or formats.named(str(api)).usual_model)) as context:
         fit = context.prepare(body)
     say_json(fit.messages if transcript.is_list else fit.request)
     note(str(fit.report))

@@ -13,9 +13,9 @@ from ctxfold.cli.options import Settings, context_from, with_settings
 from ctxfold.cli.output import note
 from ctxfold.errors import CtxfoldError
 from ctxfold.relay.access import is_loopback
+from ctxfold.relay.metrics import log
 from ctxfold.relay.proxy import RETENTION_DAYS, Proxy
 from ctxfold.relay.relay import Relay
-from ctxfold.relay.tally import log
 
 GRACE_SECONDS = 30  # for the requests in flight at a shutdown
 IDLE_SECONDS = 75  # longer than a load balancer keeps a connection, so that we never close one under it

@@ -16,7 +16,7 @@ from ctxfold.engine.step import Step
 from ctxfold.errors import BudgetError, CtxfoldError
 from ctxfold.fold.recall import RECALL, RecallTool, locate, recall
 from ctxfold.fold.report import Report
-from ctxfold.formats import Format
+from ctxfold.formats import Format, read_usage
 from ctxfold.messages import Json
 from ctxfold.search import Hit
 from ctxfold.state import tools as note_tools
@@ -24,7 +24,6 @@ from ctxfold.state.facts import Fact, key_facts
 from ctxfold.state.modules import ModuleLibrary
 from ctxfold.state.notes import Notes
 from ctxfold.tokens.overflow import Overflow, is_binding_error, read_overflow
-from ctxfold.tokens.usage import read_usage
 
 PAGE_SHARE = 0.25  # of the room: the most that one recall brings back
 PAGE_TOKENS = 60, 2_000, 8_000  # the least, the size before any fit, and the most

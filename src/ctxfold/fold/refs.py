@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ctxfold.entries import HIDDEN_TAG, Entry
-from ctxfold.patterns import lazy
-from ctxfold.state.voices import ANCHORS_TAG
+from ctxfold.state.speaker import ANCHORS_TAG
+from ctxfold.text.patterns import lazy
 
 BRIDGE_BY_ASSISTANT = "[Noted.]"
 _JUMP = 10_000  # more messages than a view shows after its log

@@ -12,7 +12,7 @@ from ctxfold.errors import FormatError
 from ctxfold.fold.refs import next_ref
 from ctxfold.formats import Format
 from ctxfold.messages import Json, Message, Role
-from ctxfold.state.voices import words_of
+from ctxfold.state.speaker import words_of
 from ctxfold.tokens import Counter
 
 MAX_MESSAGE_BYTES = 200_000_000

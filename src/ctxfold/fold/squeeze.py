@@ -14,6 +14,7 @@ from ctxfold.messages import Message, Part
 from ctxfold.search import Embedder
 from ctxfold.shrink import shrink_json, shrink_with
 from ctxfold.summaries import Summaries, SummaryReport
+from ctxfold.text.limits import fair_cap
 
 Source = Literal["output", "model", "person"]
 
@@ -73,7 +74,8 @@ class Squeezer(NamedTuple):
         excess = tokens_of(entries) - goal
         pieces = self._pieces(entries, sources) if excess > 0 else []
         while pieces and tokens_of(result) > goal:
-            level = max(_level([piece.tokens for piece in pieces], excess), spare)
+            sizes = [piece.tokens for piece in pieces]
+            level = max(fair_cap(sizes, sum(sizes) - excess) or 0, spare)
             result = self._cut(entries, [piece for piece in pieces if piece.tokens > level], level)
             if level == spare:
                 break
@@ -164,17 +166,6 @@ class Squeezer(NamedTuple):
             if report:
                 self.on_condensed(report)
         return _saying(part, f"{mark}\n{condensed or shrink_with(part.text, room, query, counter.text, self.embedder)}")
-
-
-def _level(sizes: Sequence[int], excess: int) -> int:
-    """The highest cap on each size that takes `excess` off their sum."""
-    ordered = sorted(sizes, reverse=True)
-    total = 0
-    for number, (size, below) in enumerate(zip(ordered, [*ordered[1:], 0], strict=True), 1):
-        total += size
-        if (level := (total - excess) // number) >= below:
-            return level
-    return 0
 
 
 def _mark(entry: Entry, number: int, gone: Literal["all", "excerpt", "media"]) -> str:

@@ -33,8 +33,8 @@ class View(NamedTuple):
             for part in entry.message.parts:
                 if part.media:
                     images += sum(media.kind == "image" for media in part.media)
-                elif part.kind == "compaction" and scribe.format.name == "anthropic":
-                    tokens = reasoning = old_reasoning = 0  # the provider ignores all that comes before it
+                elif part.kind == "compaction" and scribe.format.starts_afresh(entry.message):
+                    tokens = reasoning = old_reasoning = 0
             tokens += entry.tokens
             reasoning += entry.reasoning
             size += entry.size

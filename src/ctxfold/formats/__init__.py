@@ -1,10 +1,16 @@
-"""Each API's shapes and rules."""
+"""Each API's shapes and rules, in a package of its own."""
 
+from ctxfold.formats.anthropic import Anthropic
 from ctxfold.formats.base import Format
+from ctxfold.formats.chat import Chat
 from ctxfold.formats.conversion import convert
-from ctxfold.formats.registry import FORMATS, detect, listed, named
+from ctxfold.formats.gemini import Gemini
+from ctxfold.formats.registry import FORMATS, detect, listed, named, read_usage, register
+from ctxfold.formats.responses import Responses
 from ctxfold.formats.validation import broken_pairs, problems, take_call
 from ctxfold.formats.values import plain
+
+register(Chat(), Responses(), Anthropic(), Gemini())
 
 __all__ = [
     "FORMATS",
@@ -16,5 +22,6 @@ __all__ = [
     "named",
     "plain",
     "problems",
+    "read_usage",
     "take_call",
 ]

@@ -5,17 +5,39 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ctxfold.errors import CtxfoldError, FormatError
-from ctxfold.formats.blocks import read_content
-from ctxfold.formats.signs import TITLES
+from ctxfold.formats.blocks import markers_on, read_content, unmarked, with_marker
 from ctxfold.formats.values import field, plain, wrong
-from ctxfold.messages import Json, Message, Part, Request, Tool
+from ctxfold.messages import Json, Message, Part, Request, Tool, Usage
+
+if TYPE_CHECKING:
+    from ctxfold.formats.replies import Replies
+
+MOST_MARKERS = 4
+_MARKED_TAIL = 3  # clients keep their moving cache markers on the last few messages
+
+
+class Signs(NamedTuple):
+    """What only this API's requests have, so that any one of them gives it away."""
+
+    roles: tuple[str, ...] = ()
+    message_fields: tuple[str, ...] = ()
+    item_types: tuple[str, ...] = ()  # if there are any, so does each item that has a type and no role
+    blocks: Mapping[str, str] = {}  # each type of block, with a field that it must have
+    tool_fields: tuple[str, ...] = ()
+    tool_type: str = ""  # of a tool that has no API's fields
+    body_fields: tuple[str, ...] = ()
+    body_pair: tuple[str, ...] = ()  # fields that count only together
+    in_place_of_list: Mapping[str, type] = {}  # fields, each of a type, that make the list of messages optional
 
 
 class Format(ABC):
     name: ClassVar[str]
+    title: ClassVar[str]
+    usual_model: ClassVar[str]  # what a request that names none is counted as
+    signs: ClassVar[Signs]
     list_field: ClassVar[str]
     results_share_a_message: ClassVar[bool] = False
     text_may_follow_results: ClassVar[bool] = False  # within the message that holds them
@@ -26,6 +48,7 @@ class Format(ABC):
     joins_turns: ClassVar[bool] = False  # neighbouring messages of one role are one turn
     user_goes_first: ClassVar[bool] = False
     refuses_empty: ClassVar[bool] = False
+    takes_markers: ClassVar[bool] = True  # for the prompt cache
     compaction_headers: ClassVar[Mapping[str, str]] = {}  # what a body from `with_compaction` must be sent with
 
     def listed(self, body: Json) -> Sequence[Any]:
@@ -35,7 +58,7 @@ class Format(ABC):
         messages = body.get(self.list_field)
         if isinstance(messages, list | tuple):
             return messages
-        raise wrong(f'In {TITLES[self.name]} requests, "{self.list_field}"', "a list", messages)
+        raise wrong(f'In {self.title} requests, "{self.list_field}"', "a list", messages)
 
     def body(self, messages: Sequence[Any], system: Any = None, tools: Any = None) -> Json:
         """The request body for the arguments of `fit`."""
@@ -89,6 +112,22 @@ class Format(ABC):
     def tool(self, tool: Tool) -> Json:
         """An item for the request's list of tools."""
 
+    @abstractmethod
+    def usage(self, usage: Any) -> Usage | None:
+        """Read a reply's usage, if it is in this API's shape."""
+
+    def replies(self) -> Replies | None:
+        """What the relay needs. Without it, the format serves `fit` and `fit_request` alone."""
+        return None
+
+    def is_likely(self, body: Json, messages: Sequence[Any], model: str) -> bool:
+        """Whether to choose this format for a request that shows no API's signs."""
+        return False
+
+    def starts_afresh(self, message: Message) -> bool:
+        """Whether the provider reads nothing ahead of this message."""
+        return False
+
     def tool_names(self, request: Request) -> set[str]:
         return names_of(request.tools)
 
@@ -110,11 +149,45 @@ class Format(ABC):
 
     def carry_markers(self, request: Request, view: list[Any], log_end: int) -> list[Any]:
         """The view with cache markers where they pay, if the caller uses any. `view[log_end]` ends the fold's text."""
+        if not self.takes_markers:
+            return view
+        if not view or not request.messages or (log_end < 0 and view[-1] is request.messages[-1]):
+            return view
+        ahead = markers_on([*request.tools, *[part.raw for part in request.system]])
+        automatic = [{"cache_control": setting}] if (setting := request.body.get("cache_control")) else []
+        recent = markers_on(request.messages[-_MARKED_TAIL:])
+        if not (ahead or automatic or recent or markers_on(view[: log_end + 1])):
+            return view
+
+        view = list(view)
+        spare = MOST_MARKERS - len(ahead) - len(automatic)
+        if (last := markers_on(request.messages[-1:])) and not markers_on(view[-1:]):
+            self._mark_end(view, last[-1], spare)
+        if log_end < 0:
+            return view
+        used, is_marked = len(markers_on(view)), bool(markers_on([view[log_end]]))
+        if is_marked and used > spare:
+            # A view that was fed back brings our marker with it, and the caller now needs the place.
+            view[log_end] = unmarked(plain(view[log_end]))
+        elif not is_marked and used < spare:
+            # Longer lifetimes must come first, and a copy of its neighbour keeps that order.
+            after, before = markers_on(view[log_end:]) + automatic, recent + ahead + markers_on(view[:log_end])
+            view[log_end] = self.marked(plain(view[log_end]), after[0] if after else before[-1])
         return view
+
+    def _mark_end(self, view: list[Any], marker: Json, spare: int) -> None:
+        marked = [index for index, message in enumerate(view) if markers_on([message])]
+        if marked and len(markers_on(view)) >= spare:
+            view[marked[-1]] = unmarked(plain(view[marked[-1]]))
+        view[-1] = self.marked(plain(view[-1]), marker)
+
+    def marked(self, message: Json, marker: Json) -> Json:
+        """The message with a marker, such as {"cache_control": {...}}, at its end."""
+        return with_marker(message, marker)
 
     def with_compaction(self, body: Json, trigger: int) -> Json:
         """The body, asking the provider to compact at `trigger` tokens."""
-        raise CtxfoldError(f'The {TITLES[self.name]} API has no compaction of its own. Use compaction="ctxfold".')
+        raise CtxfoldError(f'The {self.title} API has no compaction of its own. Use compaction="ctxfold".')
 
 
 def tools_of(body: Json, key: str = "tools") -> Sequence[Json]:

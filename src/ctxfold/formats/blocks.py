@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ctxfold.entries import TAGS
 from ctxfold.errors import FormatError
-from ctxfold.formats.signs import api_of_block, api_of_message, refuse_foreign
+from ctxfold.formats.registry import api_of_block, api_of_message, refuse_foreign
 from ctxfold.formats.values import objects_at, to_json, without, wrong
 from ctxfold.messages import Json, Media, Message, Part, Role
 
@@ -185,3 +185,35 @@ def keeping(message: Message, parts: Sequence[Part]) -> Message | None:
 
 def without_reasoning(message: Message) -> Message | None:
     return keeping(message, [part for part in message.parts if part.kind != "reasoning"])
+
+
+def markers_on(holders: Iterable[Any]) -> list[Json]:
+    """The markers on these messages, blocks or tools, in the order of the prompt."""
+    found: list[Json] = []
+    for holder in holders:
+        fields = holder if isinstance(holder, dict) else getattr(holder, "__pydantic_extra__", None) or {}
+        inner = fields.get("content") or fields.get("output")
+        if isinstance(inner, list):
+            found += markers_on(inner)
+        if "tool_calls" in fields:
+            found += markers_on(fields["tool_calls"] or ())
+        if "cache_control" in fields or "prompt_cache_breakpoint" in fields:
+            found += [{key: fields[key]} for key in MARKERS if fields.get(key)]
+    return found
+
+
+def with_marker(message: Json, marker: Json, key: str = "content", text_type: str = "text") -> Json:
+    """The message with the marker on the last block that can carry one."""
+    content = message.get(key) or []
+    blocks = [{"type": text_type, "text": content}] if isinstance(content, str) else list(content)
+    for index in reversed(range(len(blocks))):
+        if _can_carry(blocks[index]):
+            blocks[index] = {**blocks[index], **marker}
+            return {**message, key: blocks}
+    return message
+
+
+def _can_carry(block: Json) -> bool:
+    if block.get("type") in TEXT_TYPES:
+        return bool(block.get("text", "").strip())
+    return block.get("type") not in ("thinking", "redacted_thinking", "fallback", "refusal")

@@ -9,7 +9,7 @@ from ctxfold.formats.base import Format
 from ctxfold.formats.registry import named
 from ctxfold.formats.validation import take_call
 from ctxfold.messages import Json, Message, Part
-from ctxfold.patterns import lazy
+from ctxfold.text.patterns import lazy
 
 _NOT_IN_AN_ID = lazy(r"[^A-Za-z0-9_-]")
 

@@ -1,27 +1,34 @@
-"""The four formats, and how to tell which one a request is in."""
+"""The formats by name, and how to tell which one a request, a message or a usage is in."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ctxfold.errors import FormatError
-from ctxfold.formats.anthropic import Anthropic
-from ctxfold.formats.base import Format
-from ctxfold.formats.chat import Chat
-from ctxfold.formats.gemini import Gemini
-from ctxfold.formats.responses import Responses
-from ctxfold.formats.signs import TITLES, api_of_block, api_of_message, api_of_tool
-from ctxfold.formats.values import field, wrong
-from ctxfold.messages import Json
+from ctxfold.errors import CtxfoldError, FormatError
+from ctxfold.formats.values import either, field, wrong
+from ctxfold.messages import Json, Usage
 
-FORMATS: dict[str, Format] = {format.name: format for format in (Chat(), Responses(), Anthropic(), Gemini())}
+if TYPE_CHECKING:
+    from ctxfold.formats.base import Format
 
-_CHAT_FIELDS = frozenset(
-    {"max_completion_tokens", "stream_options", "response_format", "reasoning_effort", "n", "stop"}
-)
-_ANTHROPIC_FIELDS = frozenset({"anthropic_version", "stop_sequences", "output_config", "context_management", "thread"})
-_RESPONSES_FIELDS = frozenset({"input", "previous_response_id", "conversation"})
+FORMATS: dict[str, Format] = {}
+
+_USUAL = "chat"
+# Fields under which a response, or an event of a stream, holds its usage.
+_USAGE_HOLDERS = ("usage", "usage_metadata", "usageMetadata", "response", "message")
+
+_roles: dict[str, str] = {}
+_message_fields: list[tuple[str, str]] = []
+_blocks: dict[str, tuple[str, str]] = {}
+
+
+def register(*formats: Format) -> None:
+    for format in formats:
+        FORMATS[format.name] = format
+        _roles.update(dict.fromkeys(format.signs.roles, format.name))
+        _message_fields[:0] = [(name, format.name) for name in format.signs.message_fields]
+        _blocks.update({kind: (needed, format.name) for kind, needed in format.signs.blocks.items()})
 
 
 def named(name: str) -> Format:
@@ -37,42 +44,79 @@ def listed(body: Json) -> Sequence[Any]:
     name = _api_of_list(body)
     if not name and "messages" not in body:
         raise FormatError('The request is in no known format: it has no "messages", "input" or "contents".')
-    return FORMATS[name or "chat"].listed(body)
+    return FORMATS[name or _USUAL].listed(body)
 
 
 def detect(body: Json, messages: Sequence[Any], model: str = "", default: Format | None = None) -> Format:
     """The format that the body's fields and these messages show. `default`, then the model, settles a tie."""
-    name = _api_of_list(body) or _api_of_messages(messages) or _api_of_fields(body)
-    if name:
+    if name := _api_of_list(body) or _api_of_messages(messages) or _api_of_fields(body):
         return FORMATS[name]
     if default and ("messages" not in body or default.list_field == "messages"):
         return default
     model = (model or str(body.get("model") or "")).lower()
-    if "gemini" in model and "messages" not in body and not any(field(one, "role") for one in messages):
-        return FORMATS["gemini"]  # the SDK's strings and loose parts
-    opens_with_system = bool(messages) and field(messages[0], "role") in ("system", "developer")
-    is_anthropic = "claude" in model or (bool(body.get("system")) and not model)
-    return FORMATS["anthropic" if is_anthropic and not opens_with_system else "chat"]
+    return next((each for each in FORMATS.values() if each.is_likely(body, messages, model)), FORMATS[_USUAL])
+
+
+def read_usage(usage: Any) -> Usage:
+    """Read the usage of any supported API, or of a whole response, as a dict or an SDK object."""
+    source = usage
+    for _ in range(3):
+        readings = (format.usage(source) for format in FORMATS.values())
+        if found := source if isinstance(source, Usage) else next(filter(None, readings), None):
+            return found
+        source = either(source, *_USAGE_HOLDERS)
+    raise CtxfoldError(
+        f"This {type(usage).__name__} holds no token usage. Pass the response or its `usage`; "
+        'a Chat Completions stream reports it only with stream_options={"include_usage": True}.'
+    )
+
+
+def api_of_block(block: Any) -> str:
+    kind = field(block, "type")
+    needed, name = _blocks.get(kind, ("", "")) if isinstance(kind, str) else ("", "")
+    return name if name and field(block, needed) is not None else ""
+
+
+def api_of_message(message: Any) -> str:
+    """Judges by the message's own fields, not by its blocks. An empty list of calls says nothing."""
+    role = field(message, "role")
+    for key, name in _message_fields:
+        if (value := field(message, key)) is not None and (value or not key.endswith(("call", "calls"))):
+            return name
+    if isinstance(role, str) and role in _roles:
+        return _roles[role]
+    if kind := field(message, "type"):
+        for format in FORMATS.values():
+            if format.signs.item_types and (role is None or kind in format.signs.item_types):
+                return format.name
+    return ""
+
+
+def refuse_foreign(found: str, expected: str) -> None:
+    if found and found != expected:
+        titles = FORMATS[found].title, FORMATS[expected].title
+        raise FormatError("The formats are mixed: {} content stands among {} messages.".format(*titles))
 
 
 def _api_of_list(body: Json) -> str:
-    lists = [key for key in ("messages", "input", "contents") if key in body]
+    lists = {each.list_field: each.name for each in FORMATS.values() if each.list_field in body}
     if len(lists) > 1:
-        raise FormatError(f'The formats are mixed: the request has both "{lists[0]}" and "{lists[1]}".')
-    if "messages" in body:
-        return ""
-    if "contents" in body:
-        return "gemini"
-    return "responses" if isinstance(body.get("prompt"), dict) or not _RESPONSES_FIELDS.isdisjoint(body) else ""
+        raise FormatError('The formats are mixed: the request has both "{}" and "{}".'.format(*lists))
+    if lists:
+        return "" if "messages" in lists else lists.popitem()[1]
+    for format in FORMATS.values():
+        for key, kind in format.signs.in_place_of_list.items():
+            if key in body and isinstance(body[key], kind):
+                return format.name
+    return ""
 
 
 def _api_of_messages(messages: Sequence[Any]) -> str:
     found = ""
     for api in _signs(messages):
         if found and api and api != found:
-            raise FormatError(
-                f"The formats are mixed: the messages have both {TITLES[found]} and {TITLES[api]} content."
-            )
+            titles = FORMATS[found].title, FORMATS[api].title
+            raise FormatError("The formats are mixed: the messages have both {} and {} content.".format(*titles))
         found = found or api
     return found
 
@@ -86,10 +130,17 @@ def _signs(messages: Sequence[Any]) -> Iterator[str]:
 
 def _api_of_fields(body: Json) -> str:
     tools = body.get("tools")
-    if isinstance(tools, list | tuple) and (api := next(filter(None, map(api_of_tool, tools)), "")):
+    if isinstance(tools, list | tuple) and (api := next(filter(None, map(_api_of_tool, tools)), "")):
         return api
-    if not _CHAT_FIELDS.isdisjoint(body):
-        return "chat"
-    if not _ANTHROPIC_FIELDS.isdisjoint(body) or (body.get("system") and "max_tokens" in body):
-        return "anthropic"
+    for format in FORMATS.values():
+        pair = format.signs.body_pair
+        if not body.keys().isdisjoint(format.signs.body_fields) or (pair and body.get(pair[0]) and pair[1] in body):
+            return format.name
     return ""
+
+
+def _api_of_tool(tool: Any) -> str:
+    by_field = (each for each in FORMATS.values() for key in each.signs.tool_fields if field(tool, key))
+    by_type = (each for each in FORMATS.values() if each.signs.tool_type == (field(tool, "type") or None))
+    found = next(by_field, None) or next(by_type, None)
+    return found.name if found else ""

@@ -9,7 +9,7 @@ from datetime import date
 from enum import Enum
 from typing import Any
 
-from ctxfold.errors import FormatError
+from ctxfold.errors import CtxfoldError, FormatError
 from ctxfold.messages import Json
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -113,3 +113,10 @@ def objects_at(holder: Json, key: str) -> Sequence[Json]:
 def wrong(what: str, expected: str, value: Any) -> FormatError:
     found = "it is missing" if value is None else f"it is of type {type(value).__name__}"
     return FormatError(f"{what} must be {expected}, but {found}.")
+
+
+def tokens_at(source: Any, *names: str) -> int:
+    value = either(source, *names) or 0
+    if not isinstance(value, int | float) or not 0 <= value < 2**63:
+        raise CtxfoldError(f"The usage field {names[0]} must be a number of tokens, but it is {value!r}.")
+    return int(value)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
@@ -20,6 +20,7 @@ from ctxfold.formats.values import as_object, field, without
 from ctxfold.integrations.mirror import PLAIN, Mirror, Piece, Reflection, medium, reasoning, shown, written
 from ctxfold.integrations.plugin import Beside, Plugin, Run, functions
 from ctxfold.messages import Json, Role
+from ctxfold.threads import run_off_loop
 
 _ROLES: dict[str, Role] = {"ai": "assistant", "AIMessageChunk": "assistant", "system": "system", "developer": "system"}
 _CALL_BLOCKS = ("tool_use", "function_call", "custom_tool_call", "tool_call", "invalid_tool_call")
@@ -65,7 +66,7 @@ class CtxfoldMiddleware(AgentMiddleware[Any, Any, Any]):
                 if not await run.arefit(error, isinstance(error, ContextOverflowError)):
                     raise
             else:
-                await asyncio.to_thread(self._heard, response, run)
+                await run_off_loop(partial(self._heard, response, run))
                 return response
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
@@ -73,7 +74,7 @@ class CtxfoldMiddleware(AgentMiddleware[Any, Any, Any]):
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         is_ours = request.tool_call["name"] == RECALL.name
-        return await (asyncio.to_thread(self._recall, request) if is_ours else handler(request))
+        return await (run_off_loop(partial(self._recall, request)) if is_ours else handler(request))
 
     def _run(self, runtime: Any) -> Run:
         user = field(field(runtime, "server_info"), "user")

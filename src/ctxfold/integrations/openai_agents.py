@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from typing import Any, TypeVar
 
 from agents import (
@@ -26,6 +25,7 @@ from ctxfold.fold.recall import RECALL
 from ctxfold.formats.values import field
 from ctxfold.integrations.plugin import Beside, Plugin, Run, functions
 from ctxfold.messages import Json
+from ctxfold.threads import run_off_loop
 
 _A = TypeVar("_A", bound=Agent[Any])
 
@@ -85,7 +85,7 @@ class _Hooks(AgentHooks[Any]):
 
     async def recall(self, context: ToolContext[Any], arguments: str) -> str:
         run = self._runs.get(context.tool_call) or self._run(context)
-        return await asyncio.to_thread(run.recall, arguments)
+        return await run_off_loop(lambda: run.recall(arguments))
 
     def _run(self, context: RunContextWrapper[Any]) -> Run:
         return self._plugin.run(context, field(context.context, "user_id"), field(get_current_trace(), "group_id"))

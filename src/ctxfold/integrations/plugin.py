@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
-import contextvars
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
@@ -12,10 +10,9 @@ from ctxfold.context import Context
 from ctxfold.engine.fit import Fit
 from ctxfold.errors import CtxfoldError
 from ctxfold.fold.recall import RECALL
-from ctxfold.messages import Json
-from ctxfold.summaries import caller_loop
+from ctxfold.messages import Json, Usage
+from ctxfold.threads import run_off_loop
 from ctxfold.tokens.overflow import Overflow, read_overflow
-from ctxfold.tokens.usage import Usage
 
 MOST_REFITS = 3  # of one request
 
@@ -83,16 +80,14 @@ class Run:
         return fit is not None
 
     async def arefit(self, error: Exception, is_overflow: bool = False) -> bool:
-        variables = contextvars.copy_context()
-        variables.run(caller_loop.set, asyncio.get_running_loop())
-        return await asyncio.to_thread(variables.run, self.refit, error, is_overflow)
+        return await run_off_loop(lambda: self.refit(error, is_overflow))
 
     def observe(self, prompt_tokens: int) -> None:
         if prompt_tokens:
             self.fit.observe(Usage(prompt_tokens))
 
     async def aobserve(self, prompt_tokens: int) -> None:
-        await asyncio.to_thread(self.observe, prompt_tokens)
+        await run_off_loop(lambda: self.observe(prompt_tokens))
 
     def recall(self, arguments: Any) -> str:
         # A run that resumes at the call has fitted nothing yet, but the store has its conversation.

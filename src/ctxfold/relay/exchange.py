@@ -9,14 +9,14 @@ from typing import NamedTuple
 import httpx2
 
 from ctxfold.messages import Json
-from ctxfold.relay.apis import Route
-from ctxfold.relay.folding import Folding
+from ctxfold.relay.attempt import Attempt
 from ctxfold.relay.limits import Refusal
-from ctxfold.relay.line import Line, read
+from ctxfold.relay.metrics import Tally
 from ctxfold.relay.relay import Relay
+from ctxfold.relay.routes import Route
 from ctxfold.relay.sse import object_in, to_wire
 from ctxfold.relay.stream import MISSHAPEN, Stream
-from ctxfold.relay.tally import Tally
+from ctxfold.relay.transport import Transport, read
 
 OWNER_HEADER = "x-ctxfold-owner"
 HOP_HEADERS = frozenset(
@@ -42,10 +42,16 @@ def headers_but(headers: httpx2.Headers, unwanted: frozenset[str]) -> Headers:
 
 
 class Exchange:
-    def __init__(self, relay: Relay, line: Line, route: Route, request: httpx2.Request, tally: Tally) -> None:
+    def __init__(self, relay: Relay, transport: Transport, route: Route, request: httpx2.Request, tally: Tally) -> None:
         tally.api = route.api.format.name
-        self._relay, self._line, self._api, self._request, self._tally = relay, line, route.api, request, tally
-        self._folding = Folding(relay, line, route, request, tally)
+        self._relay, self._transport, self._api, self._request, self._tally = (
+            relay,
+            transport,
+            route.api,
+            request,
+            tally,
+        )
+        self._attempt = Attempt(relay, transport, route, request, tally)
         self._replies: list[Json] = []  # the hidden rounds so far
         self._stream: Stream | None = None
         self._has_begun = self._is_over = False
@@ -53,7 +59,7 @@ class Exchange:
     async def run(self) -> Output:
         """The response: its `Head`, then its body. Closing this closes the upstream's response."""
         try:
-            await self._folding.start()
+            await self._attempt.start()
             while not self._is_over:
                 response = await self._send()
                 try:
@@ -61,7 +67,7 @@ class Exchange:
                         async for piece in pieces:
                             yield piece
                 finally:
-                    await self._line.close(response)
+                    await self._transport.close(response)
         except Refusal as refusal:
             self._tally.notices["refused"] = str(refusal)
             error = to_wire(self._api.error(refusal.status, f"ctxfold: {refusal}"))
@@ -79,35 +85,35 @@ class Exchange:
         if self._relay.context.settings.compaction == "provider":
             for name, value in self._api.format.compaction_headers.items():
                 headers[name] = ",".join([*headers.get_list(name), value])
-        content = self._folding.content
+        content = self._attempt.content
         request = httpx2.Request("POST", original.url, headers=headers, content=content, extensions=original.extensions)
-        return await self._line.send(request)
+        return await self._transport.send(request)
 
     def _round(self, response: httpx2.Response) -> Output:
         if not response.is_success:
             return self._failed(response)
-        if not self._folding.reads_reply:
+        if not self._attempt.reads_reply:
             return self._unread(response)
         return self._streamed(response) if _is_stream(response) else self._whole(response)
 
     async def _failed(self, response: httpx2.Response) -> Output:
-        error = await read(self._line, response)
-        if not self._retries(await self._folding.cure(error)):
+        error = await read(self._transport, response)
+        if not self._retries(await self._attempt.cure(error)):
             for piece in self._ending(response.status_code, response.headers, error):
                 yield piece
 
     async def _unread(self, response: httpx2.Response) -> Output:
         self._is_over = True
         yield self._head(response.status_code, response.headers)
-        async for chunk in self._line.chunks(response):
+        async for chunk in self._transport.chunks(response):
             yield chunk
 
     async def _whole(self, response: httpx2.Response) -> Output:
-        content, hidden = await read(self._line, response), self._folding.hidden
+        content, hidden = await read(self._transport, response), self._attempt.hidden
         if reply := object_in(content):
-            if self._retries(await self._folding.observe(reply)):
+            if self._retries(await self._attempt.observe(reply)):
                 return
-            if await self._goes_on(reply, self._folding.may_continue):
+            if await self._goes_on(reply, self._attempt.may_continue):
                 return
             if hidden and (self._replies or hidden.encode() in content):
                 with suppress(*MISSHAPEN):
@@ -116,18 +122,18 @@ class Exchange:
             yield piece
 
     async def _streamed(self, response: httpx2.Response) -> Output:
-        folding = self._folding
-        stream = self._stream = self._stream or Stream(self._api, folding.hidden, folding.hides_usage)
-        stream.begin(folding.may_continue)
-        async for chunk in self._line.chunks(response):
+        attempt = self._attempt
+        stream = self._stream = self._stream or Stream(self._api, attempt.hidden, attempt.hides_usage)
+        stream.begin(attempt.may_continue)
+        async for chunk in self._transport.chunks(response):
             for piece in self._more(response, stream.feed(chunk)):
                 yield piece
         for piece in self._more(response, stream.flush()):
             yield piece
-        if stream.refusal and self._retries(await folding.cure(to_wire(stream.refusal))):
+        if stream.refusal and self._retries(await attempt.cure(to_wire(stream.refusal))):
             return
         if reply := stream.reply:
-            await folding.observe(reply)  # too late for this round to gain from a smaller view, but the next will
+            await attempt.observe(reply)  # too late for this round to gain from a smaller view, but the next will
             if await self._goes_on(reply, stream.continues):
                 return
         if stream.continues:
@@ -139,14 +145,14 @@ class Exchange:
 
     async def _goes_on(self, reply: Json, may_continue: bool) -> bool:
         """Deal with a round's recalls. True if they were its only calls, so that the model must be asked again."""
-        names = self._calls_in(reply) if self._folding.hidden else set()
-        only_recalls = names == {self._folding.hidden}
+        names = self._calls_in(reply) if self._attempt.hidden else set()
+        only_recalls = names == {self._attempt.hidden}
         if only_recalls and may_continue:
             self._replies.append(reply)
-            await self._folding.carry_on(reply)
+            await self._attempt.carry_on(reply)
             return True
-        if not only_recalls and (self._replies or self._folding.hidden in names):
-            await self._folding.conclude(reply)
+        if not only_recalls and (self._replies or self._attempt.hidden in names):
+            await self._attempt.conclude(reply)
         return False
 
     def _retries(self, is_cured: bool) -> bool:

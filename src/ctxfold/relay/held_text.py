@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ctxfold.fold.recall import RECALL, text_of
+from ctxfold.formats.replies import Replies
 from ctxfold.formats.values import as_object
 from ctxfold.messages import Json, Part, Request
-from ctxfold.patterns import lazy
-from ctxfold.relay.apis import Api
+from ctxfold.text.patterns import lazy
 
 _FRAMING = lazy(r"(?m)^#[\dh.]+(?: line \d+: |$)|^\[\d+ more characters: .*|^No line matches\.$|^Nothing matches\..*")
 _WORD = lazy(r"(?<!\\)\w+")
@@ -18,7 +18,7 @@ _WORD = lazy(r"(?<!\\)\w+")
 class HeldText:
     """All the text of one request, and of the hidden rounds that it has been found to cover."""
 
-    def __init__(self, api: Api, request: Request) -> None:
+    def __init__(self, api: Replies, request: Request) -> None:
         self._api, self._request = api, request
 
     def covers(self, messages: Sequence[Json], owed: Sequence[tuple[int, Json]]) -> bool:

@@ -18,16 +18,16 @@ from ctxfold.archive.model import ID_SIZE, to_bytes
 from ctxfold.entries import HIDDEN_TAG
 from ctxfold.fold.scribe import fingerprint, hashed
 from ctxfold.formats.blocks import unmarked
+from ctxfold.formats.replies import Replies
 from ctxfold.formats.values import as_object
 from ctxfold.messages import Json, Part, Request
-from ctxfold.relay.apis import Api
 from ctxfold.relay.held_text import HeldText
 
 _BILLING_HEADER = "x-anthropic-billing-header:"  # a system block of Claude Code's, which can change with each request
 _PROMPTS_ON_SERVER = ("prompt", "cachedContent", "cached_content")
 
 
-class Truth(NamedTuple):
+class HiddenReply(NamedTuple):
     """What stands in place of one reply."""
 
     messages: list[Json]
@@ -67,7 +67,7 @@ class HiddenRounds:
     They are all filed under the conversation's first reply, so a history is read only as far as its last one.
     """
 
-    def __init__(self, archive: Archive, scope: Scope, api: Api, request: Request) -> None:
+    def __init__(self, archive: Archive, scope: Scope, api: Replies, request: Request) -> None:
         self._archive, self._scope, self._api, self._request = archive, scope, api, request
         self._messages = request.messages
 
@@ -81,14 +81,14 @@ class HiddenRounds:
         held, found = HeldText(self._api, self._request), []
         for run in [first, *islice(runs, deepest)]:
             if value := stored.get(run.slot) or stored.get(run.loose_slot):
-                truth = Truth(*decode(value))
+                truth = HiddenReply(*decode(value))
                 if run.slot in stored or held.covers(*truth):
                     found.append((run, truth))
         for run, truth in reversed(found):
             self._restore(history, run, truth)
         return history
 
-    def remember(self, shown: Sequence[Json], truth: Truth, tip: bytes) -> None:
+    def remember(self, shown: Sequence[Json], truth: HiddenReply, tip: bytes) -> None:
         """Store the truth behind the reply that the client is `shown`, for as long as the link `tip` lasts."""
         runs = list(self._runs([*self._messages, *shown]))
         # A reply that is not all one run could not be found again.
@@ -115,7 +115,7 @@ class HiddenRounds:
         if start is not None:
             yield _Run(next(numbers), start, index + 1, gist.digest()[:ID_SIZE], ahead)
 
-    def _restore(self, history: list[Json], run: _Run, truth: Truth) -> None:
+    def _restore(self, history: list[Json], run: _Run, truth: HiddenReply) -> None:
         if truth.owed and run.end < len(history):
             history[run.end] = self._with_results(history[run.end], truth.owed)
         self._adopt_calls(truth.messages, history[run.start : run.end])

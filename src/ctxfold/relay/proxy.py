@@ -16,13 +16,13 @@ from starlette.types import Receive, Scope, Send
 from ctxfold.errors import CtxfoldError, StoreError
 from ctxfold.relay import limits
 from ctxfold.relay.access import check_local, check_named, owner_of
-from ctxfold.relay.apis import api_for, route_of
 from ctxfold.relay.exchange import HOP_HEADERS, OWNER_HEADER, Exchange, Head, Output, headers_but
 from ctxfold.relay.limits import Refusal
-from ctxfold.relay.line import AsyncLine
+from ctxfold.relay.metrics import Tally, log
 from ctxfold.relay.relay import Relay
+from ctxfold.relay.routes import api_for, route_of
 from ctxfold.relay.sse import to_wire
-from ctxfold.relay.tally import Tally, log
+from ctxfold.relay.transport import AsyncTransport
 
 RETENTION_DAYS = 30.0
 
@@ -51,7 +51,7 @@ class Proxy:
         no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))  # they are each client's own
         unlimited = httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=_IDLE_SECONDS)
         self._client = httpx2.AsyncClient(timeout=_TIMEOUT, limits=unlimited, cookies=no_cookies)
-        self._line = AsyncLine(self._client)
+        self._transport = AsyncTransport(self._client)
         self._own: dict[tuple[str, str], Callable[[Request], Awaitable[Response]]] = {
             ("GET", "/healthz"): self._health,
             ("GET", "/readyz"): self._readiness,
@@ -86,10 +86,10 @@ class Proxy:
         target = request.scope["raw_path"] + (b"?" + query if query else b"")
         headers = headers_but(httpx2.Headers(request.headers.raw), _NOT_FORWARDED)
         outgoing = httpx2.Request(request.method, self._url_for(target), headers=headers, content=await _body(request))
-        route = route_of(request.method, target)
-        output = (
-            Exchange(self._relay, self._line, route, outgoing, tally).run() if route else self._pass(outgoing, tally)
-        )
+        if route := route_of(request.method, target):
+            output = Exchange(self._relay, self._transport, route, outgoing, tally).run()
+        else:
+            output = self._pass(outgoing, tally)
         async with asyncio.TaskGroup() as tasks:
             delivery = tasks.create_task(_deliver(output, tally, request, send))
             watch = asyncio.ensure_future(request.receive())  # after the body, only a disconnect can come
@@ -98,7 +98,7 @@ class Proxy:
 
     async def _pass(self, request: httpx2.Request, tally: Tally) -> Output:
         try:
-            async with aclosing(await self._line.send(request)) as response:
+            async with aclosing(await self._transport.send(request)) as response:
                 tally.status = response.status_code
                 yield Head(response.status_code, headers_but(response.headers, HOP_HEADERS))
                 async for chunk in response.aiter_raw():
@@ -121,7 +121,7 @@ class Proxy:
         return PlainTextResponse("ok\n")
 
     async def _readiness(self, request: Request) -> Response:
-        await self._line.work(self._relay.context.archive.ping, _READY_SECONDS)
+        await self._transport.work(self._relay.context.archive.ping, _READY_SECONDS)
         return PlainTextResponse("ok\n")
 
     async def _metrics(self, request: Request) -> Response:
@@ -129,15 +129,15 @@ class Proxy:
 
     async def _export(self, request: Request) -> Response:
         archive, owner = self._relay.context.archive, owner_of(request, self._trust_owner)
-        if await self._line.work(lambda: archive.holds(owner), _OWNER_SECONDS):
+        if await self._transport.work(lambda: archive.holds(owner), _OWNER_SECONDS):
             check_named(request, owner)
-        data = await self._line.work(lambda: to_wire(archive.export(owner)), _OWNER_SECONDS)
+        data = await self._transport.work(lambda: to_wire(archive.export(owner)), _OWNER_SECONDS)
         log.info("Exported the data of %a.", owner)
         return Response(data, media_type="application/json", headers={"cache-control": "no-store"})
 
     async def _forget(self, request: Request) -> Response:
         check_named(request, owner := owner_of(request, self._trust_owner))
-        await self._line.work(lambda: self._relay.context.forget(owner), _OWNER_SECONDS)
+        await self._transport.work(lambda: self._relay.context.forget(owner), _OWNER_SECONDS)
         log.info("Erased the data of %a.", owner)
         return Response(status_code=204)
 
@@ -154,7 +154,7 @@ class Proxy:
         least, most = _SWEEP_SECONDS
         while seconds:
             try:
-                if removed := await self._line.work(lambda: archive.expire(seconds), least):
+                if removed := await self._transport.work(lambda: archive.expire(seconds), least):
                     log.info("Removed %d idle conversations.", removed)
             except (StoreError, TimeoutError) as error:
                 log.warning("Could not remove idle conversations: %s", error)

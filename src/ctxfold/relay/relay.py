@@ -10,9 +10,9 @@ from ctxfold.context import Context
 from ctxfold.engine.fit import Fit
 from ctxfold.errors import CtxfoldError
 from ctxfold.messages import Request
-from ctxfold.relay.apis import Route
+from ctxfold.relay.metrics import Metrics, Tally
+from ctxfold.relay.routes import Route
 from ctxfold.relay.servers import Server, Servers
-from ctxfold.relay.tally import Metrics, Tally
 from ctxfold.settings import DEFAULT_SHARE
 
 PATIENCE = 10.0  # seconds that a fit may take before the request goes out unfolded

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import httpx2
 
 from ctxfold.messages import Json
-from ctxfold.relay.line import Line, read
 from ctxfold.relay.sse import object_in
+from ctxfold.relay.transport import Transport, read
 from ctxfold.tokens.models import limits
 from ctxfold.tokens.overflow import Overflow
 
@@ -49,7 +49,7 @@ class Servers:
     def __init__(self) -> None:
         self._known: dict[tuple[str, str, str], tuple[Server, float]] = {}
 
-    async def behind(self, request: httpx2.Request, model: str, line: Line) -> Server:
+    async def behind(self, request: httpx2.Request, model: str, transport: Transport) -> Server:
         """The server that a request goes to. Hosted providers of known models are not asked."""
         root, has_version, _ = str(request.url.copy_with(query=None)).rpartition("/v1/")
         if not has_version or (request.url.scheme == "https" and limits(model)):
@@ -57,7 +57,7 @@ class Servers:
         asker = root, model, key_digest(request.headers, request.url.params)  # the answer depends on the key
         server, until = self._known.get(asker, (Server(), 0.0))
         if time.monotonic() >= until:
-            probe = _Probe(root, request, line)
+            probe = _Probe(root, request, transport)
             found = await probe.server(model)
             if len(self._known) >= _MOST_REMEMBERED:
                 self._known.clear()
@@ -68,8 +68,8 @@ class Servers:
 
 
 class _Probe:
-    def __init__(self, root: str, request: httpx2.Request, line: Line) -> None:
-        self._root, self._line = root, line
+    def __init__(self, root: str, request: httpx2.Request, transport: Transport) -> None:
+        self._root, self._transport = root, transport
         self._headers = {
             name: request.headers[name] for name in ("authorization", "x-api-key") if name in request.headers
         }
@@ -98,8 +98,8 @@ class _Probe:
         timeout = {"timeout": httpx2.Timeout(seconds).as_dict()}
         request = httpx2.Request(method, self._root + path, headers=self._headers, json=body, extensions=timeout)
         try:
-            response = await self._line.send(request)
-            answer = object_in(await read(self._line, response))
+            response = await self._transport.send(request)
+            answer = object_in(await read(self._transport, response))
         except httpx2.HTTPError as error:
             self.is_conclusive = isinstance(error, httpx2.ReadTimeout)
             return {}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 
 from ctxfold.errors import FormatError
+from ctxfold.formats.replies import Replies
 from ctxfold.messages import Json
-from ctxfold.relay.apis import Api
 from ctxfold.relay.sse import Frames, event_in, frame_of, object_in
 
 # What reading JSON of the wrong shape raises. The client gets such JSON as it came, to make of it what it can.
@@ -20,7 +20,7 @@ class Stream:
     end waits for `release`, so that the client cannot come back before the hidden rounds are stored.
     """
 
-    def __init__(self, api: Api, hidden: str | None, hides_usage: bool = False) -> None:
+    def __init__(self, api: Replies, hidden: str | None, hides_usage: bool = False) -> None:
         self._api, self._splice, self._hides_usage = api, api.splice(hidden), hides_usage
 
     def begin(self, may_continue: bool) -> None:

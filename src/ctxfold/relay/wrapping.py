@@ -13,11 +13,11 @@ import httpx2
 
 from ctxfold.context import Context
 from ctxfold.errors import CtxfoldError
-from ctxfold.relay.apis import Route, route_of
 from ctxfold.relay.exchange import OWNER_HEADER, Exchange, Head
-from ctxfold.relay.line import AsyncLine, BlockingLine, Line, finish
+from ctxfold.relay.metrics import Tally
 from ctxfold.relay.relay import Relay
-from ctxfold.relay.tally import Tally
+from ctxfold.relay.routes import Route, route_of
+from ctxfold.relay.transport import AsyncTransport, BlockingTransport, Transport, finish
 
 Client = TypeVar("Client")
 
@@ -88,7 +88,7 @@ class _Client(_Delegate, httpx2.Client):
         if not (route := route_of(request.method, request.url.raw_path)):
             return cast(httpx2.Response, self._inner.send(request, stream=stream, **options))
         request.read()
-        response = finish(_Body(self._relay, BlockingLine(self._inner, **options), route, request).response())
+        response = finish(_Body(self._relay, BlockingTransport(self._inner, **options), route, request).response())
         if not stream:
             response.read()
         return response
@@ -102,7 +102,7 @@ class _AsyncClient(_Delegate, httpx2.AsyncClient):
         if not (route := route_of(request.method, request.url.raw_path)):
             return cast(httpx2.Response, await self._inner.send(request, stream=stream, **options))
         await request.aread()
-        response = await _Body(self._relay, AsyncLine(self._inner, **options), route, request).response()
+        response = await _Body(self._relay, AsyncTransport(self._inner, **options), route, request).response()
         if not stream:
             await response.aread()
         return response
@@ -112,12 +112,12 @@ class _AsyncClient(_Delegate, httpx2.AsyncClient):
 
 
 class _Body(httpx2.SyncByteStream, httpx2.AsyncByteStream):
-    def __init__(self, relay: Relay, line: Line, route: Route, request: httpx2.Request) -> None:
+    def __init__(self, relay: Relay, transport: Transport, route: Route, request: httpx2.Request) -> None:
         self._request = request
         self._tally = Tally(
             "POST", request.url.path, owner=request.headers.get(OWNER_HEADER, relay.context.scope.owner)
         )
-        self._output = Exchange(relay, line, route, request, self._tally).run()
+        self._output = Exchange(relay, transport, route, request, self._tally).run()
 
     async def response(self) -> httpx2.Response:
         head = cast(Head, await anext(self._output))

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ctxfold.messages import Usage
 from ctxfold.tokens.models import Prices
-from ctxfold.tokens.usage import Usage
 
 # The usual ratios where caching is explicit: a read costs a tenth of plain input, and a write a quarter more.
 TYPICAL_PRICES = Prices(input=1.0, cache_read=0.1, cache_write=1.25, output=0.0)

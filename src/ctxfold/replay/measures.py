@@ -46,7 +46,7 @@ class _Provider:
         self.pieces: list[Piece] = []
         self.blocks: list[Block] = []
         self.turn = 0  # the user's last: some providers drop the reasoning before it
-        self.start = 0  # Anthropic reads nothing before its last compaction
+        self.start = 0  # the provider reads nothing before this
 
     def receive(self, view: list[Any]) -> tuple[int, int]:
         """Returns the number of leading messages that are as before, and of those that also count as before."""
@@ -58,7 +58,7 @@ class _Provider:
         for index, piece in enumerate(pieces[same:], same):
             if piece.message.role == "user":
                 self.turn = index
-            elif self.recording.format.name == "anthropic" and piece.message.only("compaction"):
+            elif self.recording.format.starts_afresh(piece.message):
                 self.start = index
         for index in range(unaged, self.turn):
             if aged := pieces[index].aged:

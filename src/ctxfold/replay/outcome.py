@@ -6,10 +6,10 @@ from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 from ctxfold.fold.report import Report
+from ctxfold.messages import Usage
 from ctxfold.replay.billing import TYPICAL_PRICES
 from ctxfold.replay.recording import Piece
 from ctxfold.tokens.models import Prices
-from ctxfold.tokens.usage import Usage
 
 
 class Step(NamedTuple):

@@ -14,9 +14,8 @@ from ctxfold.fold.scribe import Scribe
 from ctxfold.messages import Json, Message
 from ctxfold.replay import facts
 from ctxfold.replay.billing import Block
-from ctxfold.state.voices import words_of
+from ctxfold.state.speaker import words_of
 from ctxfold.tokens import Tokenizer, counter_for
-from ctxfold.tokens.counting import usual_model
 
 _PLACE = re.compile(r"[Mm]essage \d+")
 
@@ -54,7 +53,7 @@ class Recording:
         self.format = formats.named(format) if format else formats.detect(body, formats.listed(body), model or "")
         self.request = self.format.unpack(body)
         self.model = model or self.request.model  # "" if nobody names one
-        self.counted_as = self.model or usual_model(self.format.name)
+        self.counted_as = self.model or self.format.usual_model
         self.counter = counter_for(self.counted_as, self.format.name, tokenizer)
         self.overhead = Block("overhead", self.counter.system(self.request) + self.counter.tools(self.request))
         self.messages = list(self.request.messages)

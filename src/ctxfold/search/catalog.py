@@ -13,10 +13,10 @@ from ctxfold.messages import Part
 from ctxfold.search.embedders import Embedder
 from ctxfold.search.history import RECALL_TOOL
 from ctxfold.search.keywords import KeywordIndex, Scores, best_first
-from ctxfold.search.passages import cut_passages, date_line
 from ctxfold.search.relevance import QUERY_LENGTH
 from ctxfold.search.vectors import BATCH, VectorIndex, embed, fuse
-from ctxfold.search.words import is_identifier, terms
+from ctxfold.text.sentences import cut_passages, date_line
+from ctxfold.text.terms import is_identifier, terms
 
 PASSAGE = 600  # characters
 PARALLEL_CALLS = 200  # how far back a result's call is looked for

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxfold.search.words import terms
+from ctxfold.text.terms import terms
 
 Scores = NDArray[np.float64]
 Numbers = NDArray[np.intp]

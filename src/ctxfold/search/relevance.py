@@ -10,7 +10,7 @@ import numpy as np
 from ctxfold.search.embedders import Embedder
 from ctxfold.search.keywords import KeywordIndex, Scores, scaled
 from ctxfold.search.vectors import VectorIndex, fuse
-from ctxfold.search.words import terms
+from ctxfold.text.terms import terms
 
 QUERY_LENGTH = 8_000  # characters of a query that are read
 READ_WHOLE = 60_000  # characters; longer input is screened by substring first

@@ -12,7 +12,7 @@ from ctxfold.search.catalog import DATE_LINE, SPEECH, Catalog
 from ctxfold.search.keywords import Numbers, Scores, best_first, scaled, spread
 from ctxfold.search.relevance import QUERY_LENGTH
 from ctxfold.search.vectors import fuse
-from ctxfold.search.words import is_character, terms
+from ctxfold.text.terms import is_character, terms
 from ctxfold.tokens import Count
 
 # A subject is named once and then talked about, so a match counts for more after it than before it.

@@ -10,9 +10,9 @@ from typing import Any
 
 from ctxfold.shrink.excerpts import GAP, ranked
 from ctxfold.shrink.job import Job
+from ctxfold.shrink.json_scores import Worth
 from ctxfold.shrink.picking import Choice, pick
 from ctxfold.shrink.trees import Tree, parse, spell
-from ctxfold.shrink.worth import Worth
 
 LONG = 300  # characters, from which a string may be shrunk
 STUB = 60  # characters of a long string that stand for it while the nodes are picked

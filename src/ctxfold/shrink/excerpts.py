@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, count
 
 from ctxfold.search.keywords import Scores, best_first
-from ctxfold.search.passages import cut_passages
 from ctxfold.shrink.job import Job
 from ctxfold.shrink.picking import Choice, pick, singly
+from ctxfold.text.sentences import cut_passages
 
 GAP = "[…]"
 GOOD_MATCH = 0.3  # of the best score

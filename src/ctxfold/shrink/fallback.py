@@ -7,7 +7,7 @@ from ctxfold.shrink.excerpts import GOOD_MATCH, cut_lines, excerpt, from_end, fr
 from ctxfold.shrink.job import Job
 from ctxfold.shrink.names import naming_most
 from ctxfold.shrink.picking import blend, singly
-from ctxfold.shrink.trouble import ERROR, severities, worst_first
+from ctxfold.text.severity import ERROR, severities, worst_first
 
 HEAD, TAIL, MIDDLE = 0.6, 0.2, 0.2
 

@@ -10,7 +10,7 @@ from ctxfold.search.relevance import relevance
 from ctxfold.shrink.excerpts import GOOD_MATCH, cut_lines, excerpt, from_start, ranked, share
 from ctxfold.shrink.job import Job
 from ctxfold.shrink.picking import blend, in_turn, singly
-from ctxfold.shrink.trouble import ERROR, severities, worst_first
+from ctxfold.text.severity import ERROR, severities, worst_first
 
 _HIT = re.compile(r"((?:[A-Z]:)?[^\s:\"'{(\[]{1,300}?\.[A-Za-z]\w{0,9})(?::(?!:)|-\d+-)")
 

@@ -13,7 +13,7 @@ from ctxfold.shrink.excerpts import GOOD_MATCH, cut_lines, excerpt, ranked, shar
 from ctxfold.shrink.job import Job
 from ctxfold.shrink.names import naming_most
 from ctxfold.shrink.picking import Choice, blend, in_turn, singly
-from ctxfold.shrink.trouble import ERROR, FATAL, WARNING, severities, worst_first
+from ctxfold.text.severity import ERROR, FATAL, WARNING, severities, worst_first
 
 CONTEXT = 8  # lines on each side of an error that may explain it
 RARE = 4  # uses among the errors, up to which a word is taken for a value

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from ctxfold.text.names import scanner
+
 SAMPLED = 1_000  # lines that are looked at
 
-_NAME = re.compile(r"[\w./@#-]{5,}", re.ASCII)
+_NAME = scanner("./@#-", 5)
 _PLAIN = re.compile(r"[A-Z]?[a-z]*\.*|[A-Z]+|[-.#_]+")
 
 

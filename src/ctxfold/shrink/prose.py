@@ -9,11 +9,11 @@ from itertools import accumulate, chain, pairwise
 import numpy as np
 
 from ctxfold.search.keywords import Numbers, Scores, scaled, spread
-from ctxfold.search.passages import cut_sentences
 from ctxfold.search.relevance import relevance
 from ctxfold.shrink.excerpts import bounded, excerpt, ranked
 from ctxfold.shrink.job import Job
 from ctxfold.shrink.picking import Choice, blend, singly
+from ctxfold.text.sentences import cut_sentences
 
 FORWARD, BACKWARD = (0.3, 0.1), (0.15,)  # what a sentence's match is worth to its neighbours
 PARAGRAPH_SHARE = 0.3  # and what the best match in a paragraph is worth to all of it

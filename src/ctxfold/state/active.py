@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ctxfold.errors import CtxfoldError
-from ctxfold.search import terms
 from ctxfold.state.changes import MODEL, PROGRAM, Change, author, text_field
 from ctxfold.state.modules import ModuleLibrary
+from ctxfold.text.terms import terms
 
 PHASE = "phase"
 RELEVANCE = "relevance"

@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ctxfold.errors import CtxfoldError
 from ctxfold.state.changes import MODEL, PROGRAM, Change, author, choice_field, quoted, text_field
-
-if TYPE_CHECKING:
-    from ctxfold.state.notes import Notes
-    from ctxfold.state.quotes import Quote
 
 KINDS = ("pin", "decision", "subgoal", "identifier")
 
@@ -57,45 +52,3 @@ def without_anchor(anchors: tuple[Anchor, ...], change: Change) -> tuple[Anchor,
     name = text_field(change, "name")
     removable = (MODEL,) if author(change) == MODEL else (MODEL, PROGRAM)
     return tuple(anchor for anchor in anchors if not (anchor.by in removable and anchor.answers_to(name)))
-
-
-class Anchors:
-    """What every view keeps word for word: `ctx.anchors`."""
-
-    def __init__(self, read: Callable[[], Notes], write: Callable[[Change], None]) -> None:
-        self._read = read
-        self._write = write
-
-    def pin(self, text: str, name: str = "") -> None:
-        """Keep `text` in every view. A later pin with the same `name` replaces it."""
-        self._set("pin", text, name)
-
-    def decide(self, text: str, name: str = "") -> None:
-        """Record a decision. A later one with the same `name` replaces it."""
-        self._set("decision", text, name)
-
-    def subgoal(self, text: str) -> None:
-        """Say what is being worked on now. `unpin("subgoal")` clears it."""
-        self._set("subgoal", text, "")
-
-    def identify(self, name: str, value: str | int) -> None:
-        """Record an id, path or number under its meaning."""
-        self._set("identifier", str(value), name)
-
-    def unpin(self, name: str) -> None:
-        """Remove each anchor or standing instruction that has this name or this text, if there is any."""
-        self._write({"op": "unanchor", "name": name})
-
-    @property
-    def instructions(self) -> list[Quote]:
-        """The standing instructions heard from the user, oldest first."""
-        return list(self._read().quotes)
-
-    def __iter__(self) -> Iterator[Anchor]:
-        return iter(self._read().anchors)
-
-    def __len__(self) -> int:
-        return len(self._read().anchors)
-
-    def _set(self, kind: str, text: str, name: str) -> None:
-        self._write({"op": "anchor", "kind": kind, "text": text, "name": name})

@@ -7,7 +7,7 @@ from typing import Any
 
 from ctxfold.errors import CtxfoldError
 from ctxfold.formats.values import to_json
-from ctxfold.patterns import lazy
+from ctxfold.text.patterns import lazy
 
 Change = dict[str, Any]  # "op" names the change, and "by" its author, who is the program unless it says otherwise
 

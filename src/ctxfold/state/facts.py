@@ -7,15 +7,17 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ctxfold.entries import Entry
-from ctxfold.patterns import lazy
+from ctxfold.text.names import scanner
+from ctxfold.text.patterns import lazy
 
 MAX_FACTS = 300
 _READ = 4000  # characters at each end of a long text
 _LONGEST_LINE = 160
+_LONGEST_VALUE = 300
 _KEY = 12  # characters before a value that are likely to name it
 _WEIGHT = {"user": 8, "assistant": 3, "tool": 1}  # of one mention: what people say and the agent uses matters most
 
-_CANDIDATE = lazy(r"(?<![\w./:@#$€£¥~%+-])[\w./:@#$€£¥~%+?&=-]{2,300}+(?:,\d{3}[\d.]*+)*", re.ASCII)
+_CANDIDATE = scanner("./:@#$€£¥~%+?&=-", 2, thousands=True)
 _KIND = lazy(
     r"(?P<url>[a-z]{2,12}://.{3,})"
     r"|(?P<number>[$€£¥+-]?\d[\d,.:/-]*(?:%|[a-zA-Z]{1,3}|T[\d:.]+Z?)?)"
@@ -89,7 +91,7 @@ def _voices(entry: Entry) -> Iterator[tuple[str, str]]:
 def _values_in(line: str) -> Iterator[tuple[str, str, str]]:
     start = end = 0
     for match in _CANDIDATE.finditer(line):
-        if match[0].isalpha():
+        if match[0].isalpha() or len(match[0]) > _LONGEST_VALUE:
             continue
         value = match[0].rstrip(".:?-=")
         value = value if "://" in value else value.rpartition("=")[2]

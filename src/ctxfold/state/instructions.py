@@ -8,9 +8,9 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from ctxfold.patterns import lazy
-from ctxfold.search import sentences
 from ctxfold.state.cues import CHINESE, ENGLISH, Sense
+from ctxfold.text.patterns import lazy
+from ctxfold.text.sentences import sentences
 
 NO_RULE, PLAIN, LASTING = 0, 1, 2  # a sentence's force
 

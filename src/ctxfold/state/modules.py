@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ctxfold.errors import CtxfoldError
-from ctxfold.search import terms
-from ctxfold.state.changes import Change, text_field
+from ctxfold.state.changes import text_field
 from ctxfold.state.topics import topics
-
-if TYPE_CHECKING:
-    from ctxfold.state.notes import Notes
+from ctxfold.text.terms import terms
 
 
 @dataclass(frozen=True)
@@ -117,45 +113,3 @@ def _read_file(path: Path) -> Module:
         return Module(path.stem, text.strip(), **fields)
     except (OSError, ValueError, CtxfoldError) as error:
         raise CtxfoldError(f"Cannot read the module {path}: {error}") from None
-
-
-class Modules:
-    """The library, and which of its modules this conversation has on: `ctx.modules`."""
-
-    def __init__(
-        self,
-        read: Callable[[], Notes],
-        write: Callable[[Change], None],
-        library: Callable[[], ModuleLibrary],
-        define: Callable[[Module], None],
-    ) -> None:
-        self._read, self._write, self._library, self._define = read, write, library, define
-
-    def add(
-        self, name: str, text: str, description: str = "", *, phases: Sequence[str] = (), keywords: Sequence[str] = ()
-    ) -> None:
-        """Register a module, without switching it on."""
-        self._define(Module(name, text, description, phases, keywords))
-
-    def load(self, folder: str | os.PathLike[str]) -> None:
-        """Register each .md and .txt file of a folder."""
-        for module in ModuleLibrary.of(folder):
-            self._define(module)
-
-    def on(self, name: str) -> None:
-        self._write({"op": "module", "name": name, "text": self._library()[name].text})
-
-    def off(self, name: str) -> None:
-        self._write({"op": "unmodule", "name": name if name in self.active else self._library()[name].name})
-
-    def phase(self, name: str | None) -> None:
-        """Switch on the modules of this phase, and switch off those of the last one. None is no phase."""
-        texts = [[module.name, module.text] for module in self._library() if name in module.phases]
-        self._write({"op": "phase", "modules": texts})
-
-    @property
-    def active(self) -> list[str]:
-        return [module.name for module in self._read().modules]
-
-    def __iter__(self) -> Iterator[Module]:
-        return iter(self._library())

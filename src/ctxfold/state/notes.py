@@ -12,9 +12,9 @@ from ctxfold.state.active import Active, in_phase, with_module, with_relevant, w
 from ctxfold.state.anchors import Anchor, with_anchor, without_anchor
 from ctxfold.state.changes import MODEL, Change, author, choice_field, section
 from ctxfold.state.modules import ModuleLibrary
-from ctxfold.state.quotes import Quote, with_quotes_from, worthiest
+from ctxfold.state.rules import Quote, with_quotes_from, worthiest
+from ctxfold.state.speaker import ANCHORS_TAG
 from ctxfold.state.tasks import Task, table, with_task, without_task
-from ctxfold.state.voices import ANCHORS_TAG
 from ctxfold.tokens import Count
 
 _PINNED = "Pinned by the application:"

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ctxfold.errors import CtxfoldError
-from ctxfold.patterns import lazy
 from ctxfold.state.changes import MODEL, PROGRAM, Change, author, choice_field, quoted, section, text_field
-
-if TYPE_CHECKING:
-    from ctxfold.state.notes import Notes
+from ctxfold.text.patterns import lazy
 
 STATUSES = ("todo", "running", "done", "blocked")
 
@@ -110,56 +107,3 @@ def _check_dependencies(task: Task, by_id: dict[str, Task]) -> None:
         TopologicalSorter({id_: other.depends_on for id_, other in by_id.items()}).prepare()
     except CycleError as error:
         raise CtxfoldError(f"That would make a cycle: {' needs '.join(reversed(error.args[1]))}.") from None
-
-
-class Tasks:
-    """The table that every view shows in full: `ctx.tasks`."""
-
-    def __init__(self, read: Callable[[], Notes], write: Callable[[Change], None]) -> None:
-        self._read = read
-        self._write = write
-
-    def add(self, id: str, title: str, *, depends_on: Sequence[str] | None = None, status: str | None = None) -> None:
-        """Add a subtask. Adding it again keeps its progress, so a program may declare its plan at every start."""
-        self.update(id, title=title, depends_on=depends_on, status=status)
-
-    def update(
-        self,
-        id: str,
-        status: str | None = None,
-        *,
-        output: str | int | None = None,
-        title: str | None = None,
-        depends_on: Sequence[str] | None = None,
-    ) -> None:
-        """Change the fields given. `output` says where the result is; a number is a ref."""
-        needs = [depends_on] if isinstance(depends_on, str) else depends_on
-        fields = {
-            "title": title,
-            "status": status,
-            "output": f"#{output}" if isinstance(output, int) else output,
-            "depends_on": None if needs is None else list(needs),
-        }
-        self._write({"op": "task", "id": id} | {name: value for name, value in fields.items() if value is not None})
-
-    def remove(self, id: str) -> None:
-        self._write({"op": "untask", "id": id})
-
-    def ready(self) -> list[Task]:
-        """The subtasks that have not started, and whose dependencies are all done."""
-        return ready(self._read().tasks)
-
-    def __getitem__(self, id: str) -> Task:
-        for task in self:
-            if task.id == id:
-                return task
-        raise CtxfoldError(f"There is no task {id!r}.")
-
-    def __iter__(self) -> Iterator[Task]:
-        return iter(self._read().tasks)
-
-    def __len__(self) -> int:
-        return len(self._read().tasks)
-
-    def __str__(self) -> str:
-        return table(self._read().tasks)

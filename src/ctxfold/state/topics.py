@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache, lru_cache
 
-from ctxfold.search import terms
+from ctxfold.text.terms import terms
 
 _EMPTY_WORDS = (
     "never always must don't please now use may want need make sure keep go get ok okay fine again any anything "

@@ -4,13 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ctxfold.errors import CtxfoldError
+from ctxfold.errors import check_count
 from ctxfold.fold.draft import Draft
-
-
-def check_count(name: str, value: int | None) -> None:
-    if value is not None and (type(value) is not int or value < 1):
-        raise CtxfoldError(f"{name} must be a whole number of at least 1, not {value!r}.")
 
 
 @dataclass(frozen=True)

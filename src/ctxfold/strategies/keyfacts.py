@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from ctxfold.errors import check_count
 from ctxfold.fold.draft import Draft, Gap, Log
 from ctxfold.state.facts import Fact, by_weight, key_facts
-from ctxfold.strategies.classic import SlidingWindow, check_count
+from ctxfold.strategies.classic import SlidingWindow
 
 _LEGEND = "lines that hold an id, number, URL or path. ~ you said, > result"
 _MARKS = {"user": "", "assistant": "~ ", "tool": "> "}

@@ -1,7 +1,7 @@
 """Model-written summaries, which are checked before they enter a view and never replace the step log."""
 
 from ctxfold.summaries.adapters import from_client
-from ctxfold.summaries.calls import Summarizer, caller_loop
+from ctxfold.summaries.calls import Summarizer
 from ctxfold.summaries.prompts import Guideline
 from ctxfold.summaries.report import Exchange, SummaryReport
 from ctxfold.summaries.spec import from_spec
@@ -13,7 +13,6 @@ __all__ = [
     "Summaries",
     "Summarizer",
     "SummaryReport",
-    "caller_loop",
     "from_client",
     "from_spec",
 ]

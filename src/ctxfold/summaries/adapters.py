@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.formats import read_usage
 from ctxfold.tokens.models import limits
-from ctxfold.tokens.usage import read_usage
 
 ANTHROPIC_MAX_TOKENS = 4096
 

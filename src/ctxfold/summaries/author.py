@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ctxfold.entries import Entry, tokens_of
 from ctxfold.shrink import shrink_with
-from ctxfold.summaries import checks, prompts, quotes, source
+from ctxfold.summaries import checks, claims, prompts, source
 from ctxfold.summaries.calls import Caller, without_thoughts
 from ctxfold.summaries.digest import STILL_OPEN, Chapter, spans_of
 from ctxfold.summaries.report import Exchange, Failed, Rejected, Target
@@ -121,7 +121,7 @@ class Author:
 
     def _summarise(self, prompt: str, turns: Sequence[Entry]) -> Summary:
         def read(reply: str) -> Summary:
-            summary, dropped = quotes.verify(checks.read_summary(reply, prompt, self.caller.count), turns)
+            summary, dropped = claims.verify(checks.read_summary(reply, prompt, self.caller.count), turns)
             if self.settings.verify:
                 self._check_against_anchors(summary)
             self.dropped += dropped

@@ -10,20 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 from ctxfold import naming
 from ctxfold.errors import CtxfoldError
+from ctxfold.messages import Usage
 from ctxfold.summaries.adapters import Adapter, Reply
 from ctxfold.summaries.report import Failed, Outcome, Rejected, SummaryReport
+from ctxfold.threads import caller_loop
 from ctxfold.tokens import Count
 from ctxfold.tokens.models import prices
 from ctxfold.tokens.overflow import read_overflow
-from ctxfold.tokens.usage import Usage
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 Summarizer = Callable[[str], str | Awaitable[str]]
-
-# An async client belongs to the loop that it first ran on, so `afit` says here which loop the caller uses.
-caller_loop: contextvars.ContextVar[AbstractEventLoop | None] = contextvars.ContextVar("caller_loop", default=None)
 
 MAX_REPLY_CHARS = 100_000
 REASON_CHARS = 300

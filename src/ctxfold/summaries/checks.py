@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ctxfold.patterns import lazy
 from ctxfold.summaries.prompts import section
 from ctxfold.summaries.report import Rejected
 from ctxfold.summaries.summary import QUOTED, Summary, parse
+from ctxfold.text.names import scanner
+from ctxfold.text.patterns import lazy
 from ctxfold.tokens import Count
 
 _EXCUSE = lazy(
@@ -16,7 +17,7 @@ _EXCUSE = lazy(
     r"|please provide|(?:api |http )?error\b[^\n]{0,20}\b[45]\d\d\b|rate limit|很?抱歉|对不起|我无法|我不能)",
     re.IGNORECASE,
 )
-_WORD = lazy(r"#?[\w./\\@-]+", re.ASCII)
+_WORD = scanner("./\\@-", prefix="#")
 _THOUSANDS = lazy(r"(?<=\d),(?=\d{3}(?!\d))")
 _EXACT = lazy(r"\d|_|@|[a-z]\w\.[a-z]|^\.*/.|/.*/|\\", re.IGNORECASE)
 _FILE = lazy(r"[/\\@]|\.[a-z]{1,4}$")

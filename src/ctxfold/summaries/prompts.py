@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctxfold.errors import CtxfoldError
-from ctxfold.patterns import lazy
 from ctxfold.summaries.summary import FIELDS
+from ctxfold.text.patterns import lazy
 
 HISTORY = """\
 Keep what is needed to carry on without redoing work: findings and their causes, each change made and where, \

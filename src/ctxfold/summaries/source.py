@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ctxfold.entries import Entry
 from ctxfold.shrink import shrink_with
+from ctxfold.text.limits import fair_cap
 from ctxfold.tokens import Count
 
 SMALLEST_STEP = 100  # tokens; below this a shrunk step says nothing
@@ -26,12 +27,8 @@ def step(entry: Entry, max_tokens: int, query: str, count: Count) -> str:
 
 def fair_share(entries: Sequence[Entry], total: int) -> int:
     """The highest cap on each message's tokens under which all of them fit in `total`."""
-    left = len(entries)
-    for tokens in sorted(entry.tokens + HEADING for entry in entries):
-        if tokens * left > total:
-            return max(total // left - HEADING, SMALLEST_STEP)
-        total, left = total - tokens, left - 1
-    return max(entry.tokens for entry in entries) + total
+    cap = fair_cap([entry.tokens + HEADING for entry in entries], total)
+    return max(entry.tokens for entry in entries) + total if cap is None else max(cap - HEADING, SMALLEST_STEP)
 
 
 def next_chunk(entries: Sequence[Entry], room: int, cap: int, query: str, count: Count) -> tuple[Sequence[Entry], str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ctxfold.formats.values import parsed, to_json
-from ctxfold.patterns import lazy
+from ctxfold.text.patterns import lazy
 
 # Each field's items, one line each.
 Summary = dict[str, list[str]]

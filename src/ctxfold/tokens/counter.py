@@ -10,7 +10,7 @@ from typing import Any
 from ctxfold.errors import FormatError
 from ctxfold.formats.values import as_object, either, field, to_json
 from ctxfold.messages import Json, Media, Message, Part, Request
-from ctxfold.patterns import lazy
+from ctxfold.text.patterns import lazy
 from ctxfold.tokens import media as measure
 from ctxfold.tokens.media import Document, Size
 from ctxfold.tokens.schemas import Function, as_json, compact, split_tools
@@ -77,14 +77,11 @@ class Counter:
 
     def total(self, request: Request, messages: Sequence[Message]) -> int:
         """The sum, less what the provider leaves out of this very request."""
-        compactions = [index for index, message in enumerate(messages) if message.only("compaction")]
-        # Anthropic's API ignores what precedes a compaction, whatever the model is called. Responses' does not.
-        read = messages[compactions[-1] :] if compactions and "messages" in request.body else messages
-        tokens = self.system(request) + self.tools(request) + sum(map(self.message, read))
+        tokens = self.system(request) + self.tools(request) + sum(map(self.message, messages))
         if self.reads_old_reasoning(request):
             return tokens
-        turn = max((index for index, message in enumerate(read) if message.role == "user"), default=0)
-        return tokens - sum(self.reasoning(part) for message in read[:turn] for part in message.parts)
+        turn = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
+        return tokens - sum(self.reasoning(part) for message in messages[:turn] for part in message.parts)
 
     def reads_old_reasoning(self, request: Request) -> bool:
         return self.keeps_old_reasoning

@@ -30,7 +30,6 @@ _OPEN_WEIGHT = {
     "gemma": "gemma3",
     "phi-?4": "phi4",
 }
-_NATIVE_MODEL = {"anthropic": "claude", "gemini": "gemini"}
 
 # How far a provider's count may exceed ours, by what we know of its tokenizer.
 _PUBLIC, _ESTIMATED, _UNKNOWN = 0.05, 0.12, 0.2
@@ -53,25 +52,23 @@ def count_tokens(
     else:
         raise FormatError(f"count_tokens takes a text, a list of messages or a request, not {type(content).__name__}.")
     request = api.unpack(content)
-    counter = counter_for(model or request.model or usual_model(api.name), api.name, tokenizer)
+    counter = counter_for(model or request.model or api.usual_model, api.name, tokenizer)
     messages = []
     for index, raw in enumerate(request.messages):
         try:
             messages.append(api.read(formats.plain(raw)))
         except FormatError as error:
             raise FormatError(f"Message {index}: {error}") from None
-    return counter.total(request, messages)
-
-
-def usual_model(format_name: str) -> str:
-    """What a request that names no model is counted as."""
-    return _NATIVE_MODEL.get(format_name, "gpt-4o")
+    first = max((index for index, message in enumerate(messages) if api.starts_afresh(message)), default=0)
+    return counter.total(request, messages[first:])
 
 
 def counter_for(model: str, format_name: str = "chat", tokenizer: Tokenizer | None = None) -> Counter:
     """The model's counter. The model decides the rules; the format does only if there is no model."""
     build: Callable[..., Counter] = _build if isinstance(tokenizer, Hashable) else _build.__wrapped__
-    return build(model or _NATIVE_MODEL.get(format_name, ""), format_name, tokenizer)
+    usual = formats.named(format_name).usual_model
+    # Anyone may serve OpenAI's APIs, so those say nothing of the model.
+    return build(model or ("" if _OPENAI.match(usual) else usual), format_name, tokenizer)
 
 
 @functools.lru_cache(maxsize=256)

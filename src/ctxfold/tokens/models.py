@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ctxfold.errors import CtxfoldError
-from ctxfold.tokens.usage import Usage, read_usage
+from ctxfold.formats import read_usage
+from ctxfold.messages import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import splintr
 
 from ctxfold.errors import CtxfoldError
-from ctxfold.patterns import lazy
+from ctxfold.text.patterns import lazy
 
 Count = Callable[[str], int]
 

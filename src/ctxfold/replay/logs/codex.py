@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ctxfold import formats
 from ctxfold.messages import Json
-from ctxfold.state.voices import words_of
+from ctxfold.state.speaker import words_of
 
 
 def runs_in(records: list[Json]) -> list[Json]:

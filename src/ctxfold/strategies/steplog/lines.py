@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from itertools import chain
 
-from ctxfold.search.passages import cut_passages, sentences
+from ctxfold.text.sentences import cut_passages, sentences
 
 # Where a line came from. All but the last two are also its mark in the log.
 SAID, SENT, REPLACED, RESULT, CALL, QUOTE = "~", "+", "-", ">", "call", "quote"

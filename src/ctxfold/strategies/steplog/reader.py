@@ -23,6 +23,7 @@ from ctxfold.strategies.steplog.lines import (
     split,
 )
 from ctxfold.strategies.steplog.steps import Step
+from ctxfold.text.limits import fair_cap
 
 LONGEST_ARGUMENTS = 1_000_000  # characters of JSON that are parsed; longer ones are read as text
 SHELL = "$"  # stands for the tool's name before a fenced command
@@ -142,11 +143,8 @@ class Reader:
 
 def _share(sizes: list[int], total: int) -> int:
     """The highest cap on each size that keeps their sum within `total`."""
-    for taken, size in enumerate(sorted(sizes)):
-        if size > (even := total // (len(sizes) - taken)):
-            return max(even, 60)
-        total -= size
-    return max(sizes, default=0)
+    cap = fair_cap(sizes, total)
+    return max(sizes, default=0) if cap is None else max(cap, 60)
 
 
 def _note_media(step: Step, kind: str, entry: Entry, parts: Iterable[Part]) -> None:

@@ -9,9 +9,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ctxfold.search import terms
-from ctxfold.shrink import trouble
 from ctxfold.strategies.steplog.lines import Line
+from ctxfold.text import severity as trouble
+from ctxfold.text.terms import terms
 
 WORDS = 0.6  # a person's
 MEDIA = 0.5

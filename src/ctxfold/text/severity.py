@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
-from ctxfold.patterns import lazy
+from ctxfold.text.patterns import lazy
 
 WARNING, MENTION, ERROR, GRAVE, FATAL = range(1, 6)
 

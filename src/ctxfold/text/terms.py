@@ -10,7 +10,7 @@ from itertools import chain
 from operator import add
 from typing import Any
 
-from ctxfold.patterns import lazy
+from ctxfold.text.patterns import lazy
 
 # Thai, kana, Han and Hangul: scripts in which spaces do not set the words apart.
 _UNSPACED = "\u0e00-\u0e7f\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"

@@ -8,9 +8,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ctxfold.entries import Entry
-from ctxfold.patterns import lazy
-from ctxfold.search.passages import cut_sentences
 from ctxfold.summaries.summary import QUOTED, Summary
+from ctxfold.text.patterns import lazy
+from ctxfold.text.sentences import cut_sentences
 
 MAX_QUOTE_CHARS = 600
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
-from ctxfold import formats
+from ctxfold.formats.replies import Purpose, Replies, Splice, extend, joined
 from ctxfold.formats.values import as_object
 from ctxfold.messages import Json
-from ctxfold.relay.apis.base import Api, Splice, extend, joined
 
 _NO_INPUT = {"input_tokens": 0, "cache_creation_input_tokens": 0, "cache_read_input_tokens": 0}
 _ERRORS = {403: "permission_error", 413: "request_too_large"}
@@ -78,8 +78,8 @@ def _without_calls(ending: Json) -> Json:
     return {**ending, "stop_reason": "end_turn"} if ending.get("stop_reason") == "tool_use" else ending
 
 
-class Anthropic(Api):
-    format = formats.named("anthropic")
+class AnthropicReplies(Replies):
+    paths: ClassVar[Mapping[str, Purpose]] = {r"/messages": "reply", r"/messages/count_tokens": "count"}
     splice = _Splice
     names_events = True
 

@@ -6,10 +6,11 @@ from typing import Self
 
 from ctxfold.context import Context
 from ctxfold.fold.recall import RECALL
+from ctxfold.formats.replies import Replies
 from ctxfold.formats.values import as_object
 from ctxfold.messages import Json, Message, Request
-from ctxfold.relay.apis import Api, Route
-from ctxfold.relay.hidden import HiddenRounds, Truth, tagged
+from ctxfold.relay.hidden import HiddenReply, HiddenRounds, tagged
+from ctxfold.relay.routes import Route
 
 MOST_RECALL_ROUNDS = 4
 
@@ -20,12 +21,12 @@ def offers_recall(route: Route, request: Request) -> bool:
     return is_possible and bool(names) and RECALL.name not in names
 
 
-class Turn:
-    def __init__(self, context: Context, api: Api, request: Request, *, recall: bool, stretch: bool) -> None:
+class RecallRounds:
+    def __init__(self, context: Context, api: Replies, request: Request, *, recall: bool, stretch: bool) -> None:
         self._context, self._api, self._stretch = context, api, stretch
         self._body = request.body
         self._replies: list[Json] = []
-        self._truth = Truth([], [])
+        self._truth = HiddenReply([], [])
         self.offers_recall = recall
         self.recalls = 0
         if recall:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ctxfold.errors import FormatError
-from ctxfold.formats import blocks, markers
-from ctxfold.formats.base import Format, names_of, tools_of
-from ctxfold.formats.values import field, object_at, objects_at, string_at, to_json, without
-from ctxfold.messages import Json, Message, Part, Request, Role, Tool
+from ctxfold.formats import blocks
+from ctxfold.formats.base import Format, Signs, names_of, tools_of
+from ctxfold.formats.replies import Replies
+from ctxfold.formats.values import either, field, object_at, objects_at, string_at, to_json, tokens_at, without
+from ctxfold.messages import Json, Message, Part, Request, Role, Tool, Usage
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -27,6 +28,15 @@ _NO_REASONING = " "  # DeepSeek and Kimi require the field, and Kimi takes an em
 
 class Chat(Format):
     name = "chat"
+    title = "Chat Completions"
+    usual_model = "gpt-4o"
+    signs = Signs(
+        roles=("tool", "function"),
+        message_fields=("tool_calls", "function_call", "reasoning_content"),
+        blocks={"image_url": "type", "file": "type"},
+        tool_fields=("function", "custom"),
+        body_fields=("max_completion_tokens", "stream_options", "response_format", "reasoning_effort", "n", "stop"),
+    )
     list_field = "messages"
     max_bytes = 512_000_000
 
@@ -83,6 +93,22 @@ class Chat(Format):
     def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
         return [_least_reasoning(message) if message else None for message in self.after_edit(messages)]
 
+    def usage(self, usage: Any) -> Usage | None:
+        if either(usage, "prompt_tokens") is None:
+            return None
+        details = either(usage, "prompt_tokens_details")
+        return Usage(
+            tokens_at(usage, "prompt_tokens"),
+            tokens_at(details, "cached_tokens") or tokens_at(usage, "prompt_cache_hit_tokens", "cached_tokens"),
+            tokens_at(details, "cache_write_tokens") or tokens_at(usage, "cache_creation_input_tokens"),
+            tokens_at(usage, "completion_tokens"),
+        )
+
+    def replies(self) -> Replies:
+        from ctxfold.formats.chat.replies import ChatReplies
+
+        return ChatReplies(self)
+
     def tool(self, tool: Tool) -> Json:
         return {"type": "function", "function": tool._asdict()}
 
@@ -100,9 +126,6 @@ class Chat(Format):
                 "assistant", (Part("reasoning", _NO_REASONING, name="reasoning_content"), Part("text", text))
             )
         return super().bridge(text, like)
-
-    def carry_markers(self, request: Request, view: list[Any], log_end: int) -> list[Any]:
-        return markers.carry(request, view, log_end, markers.mark_last_block)
 
 
 def _read_block(block: Json) -> Part:

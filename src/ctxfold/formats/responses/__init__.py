@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ctxfold.errors import FormatError
-from ctxfold.formats import blocks, markers, responses_items
-from ctxfold.formats.base import Format
-from ctxfold.formats.responses_items import read_block
-from ctxfold.formats.values import field, without
-from ctxfold.messages import Json, Message, Part, Request, Role, Tool
+from ctxfold.formats import blocks
+from ctxfold.formats.base import Format, Signs
+from ctxfold.formats.replies import Replies
+from ctxfold.formats.responses import items
+from ctxfold.formats.responses.items import read_block
+from ctxfold.formats.values import either, field, tokens_at, without
+from ctxfold.messages import Json, Message, Part, Request, Role, Tool, Usage
 
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 # The other kinds of item require their id, and an id requires the reasoning that led to it.
@@ -19,6 +21,14 @@ _ID_IS_OPTIONAL = (None, "message", "function_call", "custom_tool_call", "shell_
 
 class Responses(Format):
     name = "responses"
+    title = "Responses"
+    usual_model = "gpt-4o"
+    signs = Signs(
+        item_types=("additional_tools",),
+        blocks=dict.fromkeys(("input_text", "output_text", "input_image", "input_file"), "type"),
+        tool_type="function",
+        in_place_of_list={"previous_response_id": object, "conversation": object, "prompt": dict},
+    )
     list_field = "input"
     system_field = "instructions"
     max_bytes = 512_000_000
@@ -26,10 +36,10 @@ class Responses(Format):
     results_follow_at_once = False
 
     def listed(self, body: Json) -> Sequence[Any]:
-        items = field(body, "input")
-        if isinstance(items, str):
-            return [{"role": "user", "content": items}]
-        if items is None and (isinstance(field(body, "prompt"), dict) or _is_on_server(body)):
+        given = field(body, "input")
+        if isinstance(given, str):
+            return [{"role": "user", "content": given}]
+        if given is None and (isinstance(field(body, "prompt"), dict) or _is_on_server(body)):
             return []
         return super().listed(body)
 
@@ -37,15 +47,15 @@ class Responses(Format):
         return self._request(body, read_block, "max_output_tokens")._replace(on_server=_is_on_server(body))
 
     def read(self, raw: Json) -> Message:
-        return blocks.read_turn(raw, _ROLES, self.name, read_block) if _is_message(raw) else responses_items.read(raw)
+        return blocks.read_turn(raw, _ROLES, self.name, read_block) if _is_message(raw) else items.read(raw)
 
     def write(self, message: Message) -> Json:
         old = message.raw or {}
-        items = [part for part in message.parts if _is_item(part, old)]
-        if items and len(message.parts) > 1:
+        whole = [part for part in message.parts if _is_item(part, old)]
+        if whole and len(message.parts) > 1:
             raise FormatError("In Responses, a call, a result or reasoning is an item of its own.")
-        if items:
-            return blocks.outgoing(responses_items.write(items[0]))
+        if whole:
+            return blocks.outgoing(items.write(whole[0]))
         text_type = "output_text" if message.role == "assistant" else "input_text"
         content = blocks.as_content([blocks.write_block(part, text_type) for part in message.parts], message) or ""
         is_same = _is_message(old) and _ROLES.get(old.get("role", "")) == message.role
@@ -73,22 +83,43 @@ class Responses(Format):
             kept.append(message)
         return kept[::-1]
 
+    def marked(self, message: Json, marker: Json) -> Json:
+        """Only input blocks take a marker."""
+        if message.get("type") in ("function_call_output", "custom_tool_call_output"):
+            return blocks.with_marker(message, marker, "output", "input_text")
+        if _is_message(message) and message.get("role") != "assistant":
+            return blocks.with_marker(message, marker, "content", "input_text")
+        return message
+
+    def usage(self, usage: Any) -> Usage | None:
+        if either(usage, "input_tokens_details") is None:
+            return None
+        details = either(usage, "input_tokens_details")
+        return Usage(
+            tokens_at(usage, "input_tokens"),
+            tokens_at(details, "cached_tokens"),
+            tokens_at(details, "cache_write_tokens"),
+            tokens_at(usage, "output_tokens"),
+        )
+
+    def replies(self) -> Replies:
+        from ctxfold.formats.responses.replies import ResponsesReplies
+
+        return ResponsesReplies(self)
+
     def tool(self, tool: Tool) -> Json:
         # Responses makes a schema strict unless told otherwise, and then every argument is required.
         return {"type": "function", **tool._asdict(), "strict": False}
 
     def carries_text(self, part: Part) -> bool:
-        return responses_items.carries_text(part)
+        return items.carries_text(part)
 
     def answer(self, call: Part, text: str) -> Part:
-        return responses_items.answer(call, text)
+        return items.answer(call, text)
 
     def own_problems(self, messages: Sequence[Message]) -> list[str]:
         stranded = sorted(_stranded_reasoning(messages))
         return [f"Message {index} is reasoning without the item that followed it." for index in stranded]
-
-    def carry_markers(self, request: Request, view: list[Any], log_end: int) -> list[Any]:
-        return markers.carry(request, view, log_end, _mark)
 
     def with_compaction(self, body: Json, trigger: int) -> Json:
         entries = body.get("context_management") or []
@@ -124,12 +155,3 @@ def _stranded_reasoning(messages: Sequence[Message]) -> set[int]:
         elif not has_successor:
             stranded.add(index)
     return stranded
-
-
-def _mark(item: Json, marker: Json) -> Json:
-    """Only input blocks take a marker."""
-    if item.get("type") in ("function_call_output", "custom_tool_call_output"):
-        return markers.mark_last_block(item, marker, "output", "input_text")
-    if _is_message(item) and item.get("role") != "assistant":
-        return markers.mark_last_block(item, marker, "content", "input_text")
-    return item

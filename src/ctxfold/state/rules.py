@@ -7,9 +7,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from ctxfold.entries import Entry
-from ctxfold.search import date_line
 from ctxfold.state.instructions import Instruction, instructions_in
 from ctxfold.state.topics import topics
+from ctxfold.text.sentences import date_line
 
 MAX_QUOTES = 48
 _JUST_SAID = 4  # messages

@@ -14,7 +14,7 @@ from ctxfold.search.keywords import Numbers, Scores, scaled
 from ctxfold.search.relevance import relevance
 from ctxfold.shrink.job import Job
 from ctxfold.shrink.trees import Tree
-from ctxfold.shrink.trouble import MENTION, severities
+from ctxfold.text.severity import MENTION, severities
 
 DEPTH_DECAY = 0.85  # for each level
 NAME, CONSTANT, EMPTY = 3.0, 0.4, 0.3  # a field's worth, where a plain one has 1

@@ -11,20 +11,20 @@ import httpx2
 
 from ctxfold.errors import BudgetError, CtxfoldError, FormatError, StoreError
 from ctxfold.fold.recall import RECALL
-from ctxfold.messages import Json
-from ctxfold.relay.apis import Route
+from ctxfold.formats import read_usage
+from ctxfold.messages import Json, Usage
 from ctxfold.relay.body import Body
 from ctxfold.relay.limits import Refusal
-from ctxfold.relay.line import Line
+from ctxfold.relay.metrics import Notice, Tally, log
+from ctxfold.relay.recall_rounds import RecallRounds, offers_recall
 from ctxfold.relay.relay import Relay
+from ctxfold.relay.routes import Route
 from ctxfold.relay.servers import Server
 from ctxfold.relay.sse import object_in, to_wire
 from ctxfold.relay.stream import MISSHAPEN
-from ctxfold.relay.tally import Notice, Tally, log
-from ctxfold.relay.turn import Turn, offers_recall
+from ctxfold.relay.transport import Transport
 from ctxfold.tokens.models import prices
 from ctxfold.tokens.overflow import Overflow, is_binding_error, read_overflow
-from ctxfold.tokens.usage import Usage, read_usage
 
 MOST_RETRIES = 3
 
@@ -32,14 +32,14 @@ _STRANDED_REASONING = re.compile(rb"without its required (following|'reasoning')
 _FOREIGN = "ctxfold does not fold Ollama's own /api/chat. Point the client at /v1/chat/completions."
 
 
-class Folding:
+class Attempt:
     """`content` is always what should go upstream next. Methods raise `Refusal` where nothing should."""
 
-    def __init__(self, relay: Relay, line: Line, route: Route, request: httpx2.Request, tally: Tally) -> None:
-        self._relay, self._line, self._route, self._request, self._tally = relay, line, route, request, tally
+    def __init__(self, relay: Relay, transport: Transport, route: Route, request: httpx2.Request, tally: Tally) -> None:
+        self._relay, self._transport, self._route, self._request, self._tally = relay, transport, route, request, tally
         self._format = route.api.format
         self._on_fit = relay.expect_fit()
-        self._turn: Turn | None = None
+        self._rounds: RecallRounds | None = None
         self._server, self._model = Server(), ""
         self.content = request.content
         self.hidden: str | None = None  # the tool whose calls the client must not see
@@ -48,7 +48,7 @@ class Folding:
 
     @property
     def may_continue(self) -> bool:
-        return bool(self.hidden and self._turn and self._turn.may_continue)
+        return bool(self.hidden and self._rounds and self._rounds.may_continue)
 
     async def start(self) -> None:
         if self._route.purpose == "foreign":
@@ -64,19 +64,19 @@ class Folding:
             return  # the client is measuring a text, such as a file that it may read
         self._model = self._route.model or request.model
         if not self._route.model:  # no local server speaks Gemini, the API that names the model in its path
-            self._server = await self._relay.servers.behind(self._request, self._model, self._line)
+            self._server = await self._relay.servers.behind(self._request, self._model, self._transport)
         self.reads_reply = self._route.purpose == "reply"
         if self._server.truncates:
             body = self._route.api.asking_for_usage(request.body)
             self.hides_usage, request = body != request.body, request._replace(body=body)
 
-        def begin() -> Turn:
+        def begin() -> RecallRounds:
             context = self._relay.context_for(self._tally.owner, self._route, request, self._server)
             recall = self._relay.recall and offers_recall(self._route, request)
-            return Turn(context, self._route.api, request, recall=recall, stretch=not self._relay.strict)
+            return RecallRounds(context, self._route.api, request, recall=recall, stretch=not self._relay.strict)
 
         await self._advance(begin)
-        self.hidden = RECALL.name if self._turn and self._turn.offers_recall else None
+        self.hidden = RECALL.name if self._rounds and self._rounds.offers_recall else None
 
     async def cure(self, error: bytes | Overflow) -> bool:
         """Whether `content` has changed in a way that may escape this error."""
@@ -85,8 +85,8 @@ class Folding:
         if not is_curable or self._tally.retries >= MOST_RETRIES:
             return False
         failed = self.content
-        if turn := self._turn:
-            await self._advance(partial(turn.refit, error))
+        if rounds := self._rounds:
+            await self._advance(partial(rounds.refit, error))
         if is_about_thinking:
             self.content = self._without_reasoning() if self.content == failed else self.content
             self._tally.notices["thinking-dropped"] = "The provider refused earlier thinking."
@@ -101,32 +101,32 @@ class Folding:
         expected = self._tally.tokens
         overflow = self._server.truncation(expected, usage.input)
         with suppress(TimeoutError):
-            await self._line.work(partial(self._learn, usage, bool(overflow)), self._relay.seconds_for(0))
+            await self._transport.work(partial(self._learn, usage, bool(overflow)), self._relay.seconds_for(0))
         if overflow:
             self._tally.notices["truncated"] = f"The server read {usage.input} of about {expected} tokens."
         return overflow is not None and await self.cure(overflow)
 
     async def carry_on(self, reply: Json) -> None:
-        if turn := self._turn:
-            await self._advance(partial(turn.carry_on, reply))
+        if rounds := self._rounds:
+            await self._advance(partial(rounds.carry_on, reply))
 
     async def conclude(self, reply: Json) -> None:
         """The client gets its reply whatever happens here. Its next request copes without the hidden rounds."""
-        if turn := self._turn:
+        if rounds := self._rounds:
             try:
-                await self._line.work(partial(turn.conclude, reply), self._relay.seconds_for(0))
+                await self._transport.work(partial(rounds.conclude, reply), self._relay.seconds_for(0))
             except (StoreError, TimeoutError) as error:
                 self._tally.notices["store-failed"] = f"The hidden rounds were not stored. {error}"
             except MISSHAPEN:
                 self._tally.notices["not-understood"] = "The upstream's reply has an unknown shape."
-            self._tally.recalls = turn.recalls
+            self._tally.recalls = rounds.recalls
 
-    async def _advance(self, step: Callable[[], Turn | None]) -> None:
-        """Take a step that gives the turn with a new fit, or None if it has none."""
+    async def _advance(self, step: Callable[[], RecallRounds | None]) -> None:
+        """Take a step that gives the rounds with a new fit, or None if they have none."""
         seconds = self._relay.seconds_for(len(self._request.content))
         try:
-            if turn := await self._line.work(step, seconds):
-                self._take(turn)
+            if rounds := await self._transport.work(step, seconds):
+                self._take(rounds)
         except TimeoutError:
             self._fall_back("too-slow", f"Fitting took over {seconds:.0f} s. Is the store slow?", strict_status=503)
         except StoreError as error:
@@ -139,11 +139,11 @@ class Folding:
             log.exception("ctxfold could not fit this request.")
             self._fall_back("fit-failed", f"ctxfold failed with {type(error).__name__}.", strict_status=500)
 
-    def _take(self, turn: Turn) -> None:
-        report, tally = turn.fit.report, self._tally
-        self._turn, self.content = turn, self._body.changed_to(turn.fit.request)
-        self._on_fit(turn.fit)
-        tally.tokens, tally.history_tokens, tally.recalls = report.tokens, report.history_tokens, turn.recalls
+    def _take(self, rounds: RecallRounds) -> None:
+        report, tally = rounds.fit.report, self._tally
+        self._rounds, self.content = rounds, self._body.changed_to(rounds.fit.request)
+        self._on_fit(rounds.fit)
+        tally.tokens, tally.history_tokens, tally.recalls = report.tokens, report.history_tokens, rounds.recalls
         tally.folds += report.folded
         if report.over_budget:
             tally.notices["over-budget"] = str(BudgetError(report.budget, report.breakdown))
@@ -151,14 +151,14 @@ class Folding:
     def _fall_back(self, notice: Notice, detail: str, strict_status: int = 0) -> None:
         if strict_status and self._relay.strict:
             raise Refusal(strict_status, detail)
-        self._turn, self.content = None, self._request.content
+        self._rounds, self.content = None, self._request.content
         self._tally.notices[notice] = detail
         self._tally.tokens = self._tally.history_tokens = 0
 
     def _learn(self, usage: Usage, is_cut: bool) -> None:
         self._tally.spent(usage, None if self._server.window else prices(self._model))
-        if self._turn and not is_cut:
-            self._turn.fit.observe(usage)
+        if self._rounds and not is_cut:
+            self._rounds.fit.observe(usage)
 
     def _without_reasoning(self) -> bytes:
         """The last resort, when no stored state can say which thinking is still valid."""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from ctxfold.messages import Json, Message
-from ctxfold.patterns import lazy
+from ctxfold.text.patterns import lazy
 
 IsUser = Callable[[Json], bool | None]
 

@@ -11,8 +11,8 @@ from typing import Literal
 
 import httpx2
 
+from ctxfold.messages import Usage
 from ctxfold.tokens.models import Prices
-from ctxfold.tokens.usage import Usage
 
 log = logging.getLogger("ctxfold.relay")
 

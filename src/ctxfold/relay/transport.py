@@ -1,6 +1,6 @@
 """The relay's two ways to wait.
 
-Its logic is written once, as coroutines. On a `BlockingLine` they never suspend, so `finish` runs them without a loop.
+Its logic is written once, as coroutines. On a `BlockingTransport` they never suspend, so `finish` needs no loop.
 """
 
 from __future__ import annotations
@@ -8,21 +8,20 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
 import httpx2
 
-from ctxfold.summaries import caller_loop
+from ctxfold.threads import run_off_loop
 
 T = TypeVar("T")
 
 _WORKERS = 64  # far more than there are cores, because most wait for a store or a summariser
 
 
-class Line(Protocol):
+class Transport(Protocol):
     async def send(self, request: httpx2.Request) -> httpx2.Response:
         """Returns once the status is known."""
 
@@ -34,7 +33,7 @@ class Line(Protocol):
         """Run a job on another thread. Raises `TimeoutError` after `seconds`, and leaves the job to end by itself."""
 
 
-class AsyncLine:
+class AsyncTransport:
     def __init__(self, client: httpx2.AsyncClient, **options: Any) -> None:
         self._client, self._options = client, options
 
@@ -49,13 +48,11 @@ class AsyncLine:
         await response.aclose()
 
     async def work(self, job: Callable[[], T], seconds: float) -> T:
-        variables = copy_context()
-        variables.run(caller_loop.set, asyncio.get_running_loop())  # where an async summariser must run
         async with asyncio.timeout(seconds):
-            return await asyncio.wrap_future(_start(lambda: variables.run(job)))
+            return await run_off_loop(job, _workers(os.getpid()))
 
 
-class BlockingLine:
+class BlockingTransport:
     def __init__(self, client: httpx2.Client, **options: Any) -> None:
         self._client, self._options = client, options
 
@@ -70,7 +67,7 @@ class BlockingLine:
         response.close()
 
     async def work(self, job: Callable[[], T], seconds: float) -> T:
-        future = _start(job)
+        future = _workers(os.getpid()).submit(job)
         try:
             return future.result(seconds)
         finally:
@@ -78,24 +75,20 @@ class BlockingLine:
 
 
 def finish(waiting: Awaitable[T]) -> T:
-    """The result of something that waits only on a `BlockingLine`."""
+    """The result of something that waits only on a `BlockingTransport`."""
     try:
         next(waiting.__await__())
     except StopIteration as stop:
         result: T = stop.value
         return result
-    raise RuntimeError("A blocking line cannot wait for an event loop.")
+    raise RuntimeError("A blocking transport cannot wait for an event loop.")
 
 
-async def read(line: Line, response: httpx2.Response) -> bytes:
+async def read(transport: Transport, response: httpx2.Response) -> bytes:
     try:
-        return b"".join([chunk async for chunk in line.chunks(response)])
+        return b"".join([chunk async for chunk in transport.chunks(response)])
     finally:
-        await line.close(response)
-
-
-def _start(job: Callable[[], T]) -> Future[T]:
-    return _workers(os.getpid()).submit(job)
+        await transport.close(response)
 
 
 @cache

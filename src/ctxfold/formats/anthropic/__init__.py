@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from ctxfold.errors import CtxfoldError
-from ctxfold.formats import blocks, markers
-from ctxfold.formats.base import Format
-from ctxfold.formats.values import as_object, field, object_at, string_at, to_json, without
-from ctxfold.messages import Json, Message, Part, Request, Role, Tool
+from ctxfold.formats import blocks
+from ctxfold.formats.base import Format, Signs
+from ctxfold.formats.replies import Replies
+from ctxfold.formats.values import as_object, either, field, object_at, string_at, to_json, tokens_at, without
+from ctxfold.messages import Json, Message, Part, Request, Role, Tool, Usage
 
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system"}
 _COMPACT = "compact_20260112"
@@ -18,6 +19,21 @@ _LOWEST_TRIGGER = 50_000
 
 class Anthropic(Format):
     name = "anthropic"
+    title = "Anthropic Messages"
+    usual_model = "claude"
+    signs = Signs(
+        blocks={
+            **dict.fromkeys(("tool_use", "tool_result", "server_tool_use", "mcp_tool_use"), "type"),
+            **dict.fromkeys(("redacted_thinking", "compaction"), "type"),
+            # Servers that speak Chat use these names too, but with other fields.
+            "thinking": "signature",
+            "image": "source",
+            "document": "source",
+        },
+        tool_fields=("input_schema",),
+        body_fields=("anthropic_version", "stop_sequences", "output_config", "context_management", "thread"),
+        body_pair=("system", "max_tokens"),
+    )
     list_field = "messages"
     results_share_a_message = True
     text_may_follow_results = True
@@ -49,6 +65,27 @@ class Anthropic(Format):
     def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
         return self.after_edit(messages)
 
+    def is_likely(self, body: Json, messages: Sequence[Any], model: str) -> bool:
+        opens_with_system = bool(messages) and field(messages[0], "role") in ("system", "developer")
+        return ("claude" in model or (bool(body.get("system")) and not model)) and not opens_with_system
+
+    def starts_afresh(self, message: Message) -> bool:
+        return any(part.kind == "compaction" for part in message.parts)
+
+    def usage(self, usage: Any) -> Usage | None:
+        if either(usage, "input_tokens") is None:
+            return None
+        # The totals add up every pass of a server-side loop. Only the last pass shows the prompt's size.
+        passes = [step for step in either(usage, "iterations") or () if either(step, "type") == "message"]
+        last = passes[-1] if passes else usage
+        read, written = tokens_at(last, "cache_read_input_tokens"), tokens_at(last, "cache_creation_input_tokens")
+        return Usage(tokens_at(last, "input_tokens") + read + written, read, written, tokens_at(usage, "output_tokens"))
+
+    def replies(self) -> Replies:
+        from ctxfold.formats.anthropic.replies import AnthropicReplies
+
+        return AnthropicReplies(self)
+
     def tool(self, tool: Tool) -> Json:
         return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
 
@@ -69,9 +106,6 @@ class Anthropic(Format):
             if message.role == "system" and any(after.role == "user" for after in messages[index + 1 : index + 2]):
                 found.append(f"Message {index} is a system message ahead of a user turn.")
         return found
-
-    def carry_markers(self, request: Request, view: list[Any], log_end: int) -> list[Any]:
-        return markers.carry(request, view, log_end, markers.mark_last_block)
 
     def with_compaction(self, body: Json, trigger: int) -> Json:
         management = body.get("context_management") or {}

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
-from ctxfold import formats
 from ctxfold.formats.base import tools_of
+from ctxfold.formats.replies import Purpose, Replies, Splice
 from ctxfold.formats.values import field, without
 from ctxfold.messages import Json, Request, Tool
-from ctxfold.relay.apis.base import Api, Splice
 
 _PRELUDE = ("response.created", "response.queued", "response.in_progress")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
@@ -88,8 +87,12 @@ def _not_offering(response: Json, hidden: str | None) -> Json:
     return {**response, "tools": [tool for tool in response["tools"] if tool.get("name") != hidden]}
 
 
-class Responses(Api):
-    format = formats.named("responses")
+class ResponsesReplies(Replies):
+    paths: ClassVar[Mapping[str, Purpose]] = {
+        r"/responses": "reply",
+        r"/responses/input_tokens": "count",
+        r"/responses/compact": "compact",
+    }
     splice = _Splice
     names_events = True
 

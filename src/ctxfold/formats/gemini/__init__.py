@@ -8,27 +8,47 @@ from typing import Any
 
 from ctxfold.entries import TAGS
 from ctxfold.errors import FormatError
-from ctxfold.formats import blocks, gemini_shorthand
-from ctxfold.formats.base import Format, names_of, output_limit
-from ctxfold.formats.signs import api_of_message, refuse_foreign
-from ctxfold.formats.values import as_object, field, object_at, objects_at, plain, string_at, to_json, without, wrong
-from ctxfold.messages import Json, Media, Message, Part, Request, Tool
+from ctxfold.formats import blocks
+from ctxfold.formats.base import Format, Signs, names_of, output_limit
+from ctxfold.formats.gemini import shorthand
+from ctxfold.formats.registry import api_of_message, refuse_foreign
+from ctxfold.formats.replies import Replies
+from ctxfold.formats.values import (
+    as_object,
+    either,
+    field,
+    object_at,
+    objects_at,
+    plain,
+    string_at,
+    to_json,
+    tokens_at,
+    without,
+    wrong,
+)
+from ctxfold.messages import Json, Media, Message, Part, Request, Tool, Usage
 
 UNSIGNED = "skip_thought_signature_validator"  # the signature that Gemini accepts on a call that it did not make
 
 
 class Gemini(Format):
     name = "gemini"
+    title = "Gemini"
+    usual_model = "gemini"
+    signs = Signs(
+        roles=("model",), message_fields=("parts",), tool_fields=("functionDeclarations", "function_declarations")
+    )
     list_field = "contents"
     system_field = "systemInstruction"
     results_share_a_message = True
     max_bytes = 100_000_000
     user_goes_first = True
     refuses_empty = True
+    takes_markers = False
 
     def listed(self, body: Json) -> Sequence[Any]:
         contents = field(body, "contents")
-        return super().listed(body) if contents is None else gemini_shorthand.contents(contents)
+        return super().listed(body) if contents is None else shorthand.contents(contents)
 
     def body(self, messages: Sequence[Any], system: Any = None, tools: Any = None) -> Json:
         return super().body(
@@ -39,13 +59,13 @@ class Gemini(Format):
         messages = self.listed(body)
         config = body.get("config")
         system = _field(body, "system_instruction") or _field(config, "system_instruction")
-        turns = plain(gemini_shorthand.contents(system)) if system else ()
+        turns = plain(shorthand.contents(system)) if system else ()
         return Request(
             body,
             messages,
             str(body.get("model") or "").rpartition("models/")[2],
             tuple(_read_part(part) for turn in turns for part in _parts_of(turn)),
-            gemini_shorthand.tools(body.get("tools") or field(config, "tools") or []),
+            shorthand.tools(body.get("tools") or field(config, "tools") or []),
             output_limit(_field(config or _field(body, "generation_config"), "max_output_tokens")),
         )
 
@@ -78,6 +98,25 @@ class Gemini(Format):
     def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
         kept = map(blocks.without_reasoning, messages)
         return [_signed(message) if message else None for message in kept]
+
+    def is_likely(self, body: Json, messages: Sequence[Any], model: str) -> bool:
+        # The SDK's strings and loose parts have no role.
+        return "gemini" in model and "messages" not in body and not any(field(one, "role") for one in messages)
+
+    def usage(self, usage: Any) -> Usage | None:
+        if either(usage, "promptTokenCount", "prompt_token_count") is None:
+            return None
+        answer = tokens_at(usage, "candidatesTokenCount", "candidates_token_count")
+        return Usage(
+            tokens_at(usage, "promptTokenCount", "prompt_token_count"),
+            tokens_at(usage, "cachedContentTokenCount", "cached_content_token_count"),
+            output=answer + tokens_at(usage, "thoughtsTokenCount", "thoughts_token_count"),
+        )
+
+    def replies(self) -> Replies:
+        from ctxfold.formats.gemini.replies import GeminiReplies
+
+        return GeminiReplies(self)
 
     def tool(self, tool: Tool) -> Json:
         declaration = {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters}

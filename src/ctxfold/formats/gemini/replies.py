@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
-from ctxfold import formats
 from ctxfold.formats.gemini import UNSIGNED
+from ctxfold.formats.replies import Purpose, Replies, Splice, extend, joined
 from ctxfold.formats.values import without
 from ctxfold.messages import Json, Tool
-from ctxfold.relay.apis.base import Api, Splice, extend, joined
 
+_MODEL = r"/(?:tunedM|m)odels/(?P<model>[^/:?]+):"
 _STATUSES = {403: "PERMISSION_DENIED", 502: "UNAVAILABLE", 503: "UNAVAILABLE", 504: "DEADLINE_EXCEEDED"}
 
 
@@ -68,8 +69,12 @@ def _with_parts(reply: Json, parts: list[Json]) -> Json:
     return {**reply, "candidates": [{**candidate, "content": {"role": "model", "parts": parts or [{"text": ""}]}}]}
 
 
-class Gemini(Api):
-    format = formats.named("gemini")
+class GeminiReplies(Replies):
+    paths: ClassVar[Mapping[str, Purpose]] = {
+        _MODEL + "generateContent": "reply",
+        _MODEL + r"streamGenerateContent(?=\?(.*&)?alt=sse)": "reply",
+        _MODEL + "streamGenerateContent": "blind",
+    }
     splice = _Splice
     blocks_field = "parts"
 

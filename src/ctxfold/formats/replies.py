@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal
 
-from ctxfold.formats import Format
+from ctxfold.formats.base import Format
 from ctxfold.messages import Json, Request, Tool
+
+# "reply": the model answers, and we read along. "count" and "compact": the endpoint gets what the model would.
+# "blind": the model answers in a form that we do not read. "foreign": a conversation that we cannot fold.
+Purpose = Literal["reply", "count", "compact", "blind", "foreign"]
 
 PARAGRAPH = "\n\n"  # between the texts of two rounds, where an API has only one text
 
@@ -51,11 +55,14 @@ class Splice(ABC):
         """This round so far, as the reply that a request without streaming would have had."""
 
 
-class Api(ABC):
-    format: ClassVar[Format]
+class Replies(ABC):
+    paths: ClassVar[Mapping[str, Purpose]]  # patterns for the end of a path, which may name the `model`
     splice: ClassVar[type[Splice]]
     blocks_field: ClassVar[str] = "content"
     names_events: ClassVar[bool] = False
+
+    def __init__(self, format: Format) -> None:
+        self.format = format
 
     @abstractmethod
     def said(self, reply: Json, body: Json) -> list[Json]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
-from ctxfold import formats
+from ctxfold.formats.replies import PARAGRAPH, Purpose, Replies, Splice, extend, joined
 from ctxfold.formats.values import without
 from ctxfold.messages import Json
-from ctxfold.relay.apis.base import PARAGRAPH, Api, Splice, extend, joined
 
 _TEXTS = ("content", "reasoning_content", "reasoning", "refusal")
 _GROWING = (*_TEXTS, "name", "arguments", "input")
@@ -114,8 +114,8 @@ def _without_calls(reason: str) -> str:
     return "stop" if reason == "tool_calls" else reason
 
 
-class Chat(Api):
-    format = formats.named("chat")
+class ChatReplies(Replies):
+    paths: ClassVar[Mapping[str, Purpose]] = {r"/chat/completions": "reply", r"/api/chat": "foreign"}
     splice = _Splice
 
     def said(self, reply: Json, body: Json) -> list[Json]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ctxfold.patterns import lazy
+from ctxfold.text.patterns import lazy
 
 _SENTENCE_END = lazy(
     r"""([.!?。！？\n](?:
