@@ -17,8 +17,8 @@ from generated import output, tool_loop
 from timing import apart, header, row
 
 from ctxfold import Context, CtxfoldError, count_tokens
-from ctxfold.engine.reading import MAX_MESSAGES
-from ctxfold.fold.scribe import MAX_MESSAGE_BYTES
+from ctxfold.conversation.reading import MAX_MESSAGES
+from ctxfold.history import MAX_MESSAGE_BYTES
 from tests.stress import ordeals
 from tests.support.runs import assistant, call, result, user
 

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -34,3 +35,9 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path):
 def test_links_lead_to_files(page):
     targets = re.findall(r"]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_architecture_quotes_real_code():
+    source = (ROOT / "src/ctxfold/conversation/conversation.py").read_text(encoding="utf-8")
+    [(_, quoted)] = blocks(ROOT / "docs/architecture.md")
+    assert textwrap.indent(quoted, " " * 8) in source

@@ -10,7 +10,7 @@ from ctxfold.shrink import shrink
 
 if TYPE_CHECKING:
     from ctxfold.context import Context
-    from ctxfold.engine.fit import Fit
+    from ctxfold.conversation.fit import Fit
     from ctxfold.fold.report import Report
     from ctxfold.memory import MemoryTool
     from ctxfold.relay import wrap
@@ -37,7 +37,7 @@ __all__ = [
 # Loaded on first use, so that a program pays only for what it calls.
 _HOMES = {
     "Context": "context",
-    "Fit": "engine.fit",
+    "Fit": "conversation.fit",
     "MemoryTool": "memory",
     "Report": "fold.report",
     "Summaries": "summaries",

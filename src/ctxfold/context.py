@@ -5,22 +5,22 @@ from __future__ import annotations
 import copy
 import dataclasses
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from ctxfold import formats
 from ctxfold.archive import Archive, Scope, open_archive
-from ctxfold.engine import fitting
-from ctxfold.engine.branch import Branches
-from ctxfold.engine.fit import Conversation, Fit, tool_definitions
-from ctxfold.engine.follow import Given
-from ctxfold.engine.journal import Journal, Journals, applied
-from ctxfold.engine.last import LastFits
-from ctxfold.engine.ledger import Ledger
-from ctxfold.engine.setup import Setup
+from ctxfold.conversation.cache import Cache
+from ctxfold.conversation.changes import ChangeLog
+from ctxfold.conversation.conversation import Conversation
+from ctxfold.conversation.fit import NO_CONVERSATION, BranchReader, Fit, tool_definitions
+from ctxfold.conversation.last import LastFits
+from ctxfold.conversation.reading import Given
 from ctxfold.errors import CtxfoldError, FormatError
 from ctxfold.fold.report import Report
+from ctxfold.fold.trigger import Trigger
 from ctxfold.messages import Json
 from ctxfold.search import Embedder, Hit
 from ctxfold.settings import Settings, read_settings
@@ -64,15 +64,17 @@ class Context:
         embedder: Embedder | None = None,
         modules: ModuleSource = None,
         compaction: Literal["ctxfold", "provider"] = "ctxfold",
+        trigger: Trigger | None = None,
+        clock: Callable[[], float] = time.time,
     ) -> None:
         arguments = locals()
         settings = Settings(**{field.name: arguments[field.name] for field in dataclasses.fields(Settings)})
         scope = _scope(owner, conversation)
         self.archive: Archive = open_archive(store)
-        self._journals: WeakValueDictionary[object, Journal] = WeakValueDictionary()
+        self._logs: WeakValueDictionary[object, ChangeLog] = WeakValueDictionary()
         self._last = LastFits(scope if scope.conversation else None)
-        journals = Journals([self._journal(scope) if scope.conversation else Journal()])
-        self._setup = Setup(settings, scope, journals, Ledger(self.archive), Branches(), ModuleLibrary.of(modules))
+        logs = (self._log(scope) if scope.conversation else ChangeLog(),)
+        self._conversation = Conversation(settings, scope, logs, self.archive, Cache(), ModuleLibrary.of(modules))
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
@@ -86,23 +88,24 @@ class Context:
         scope = self.scope
         if owner is not None or conversation is not None:
             scope = _scope(scope.owner if owner is None else owner, conversation)
-        inherited = [journal for journal in self._setup.journals if journal.scope is None]
+        inherited = [log for log in self._conversation.logs if log.scope is None]
         handle = copy.copy(self)
         handle._last = LastFits(scope if scope.conversation or owner else None)
-        handle._setup = self._setup._replace(
+        handle._conversation = dataclasses.replace(
+            self._conversation,
             settings=dataclasses.replace(self.settings, **overrides) if overrides else self.settings,
             scope=scope,
-            journals=Journals([*inherited, self._journal(scope)]),
+            logs=(*inherited, self._log(scope)),
         )
         return handle
 
     @property
     def settings(self) -> Settings:
-        return self._setup.settings
+        return self._conversation.settings
 
     @property
     def scope(self) -> Scope:
-        return self._setup.scope
+        return self._conversation.scope
 
     def fit(self, messages: Sequence[Any], *, tools: Any = None, system: Any = None) -> list[Any]:
         """The messages to send, in the format given. Pass the whole history, or the last view plus what is new."""
@@ -121,10 +124,8 @@ class Context:
 
         With `stretch`, a budget that cannot be met gives the smallest view that the model's window allows.
         """
-        return Fit(
-            self._setup,
-            fitting.fit(self._setup, Given(formats.listed(request), request, lambda _: request), stretch),
-        )
+        given = Given(formats.listed(request), request, lambda _: request)
+        return Fit(self._conversation, *self._conversation.fit(given, stretch))
 
     async def afit(self, messages: Sequence[Any], *, tools: Any = None, system: Any = None) -> list[Any]:
         finish = self._last.begin()
@@ -160,35 +161,35 @@ class Context:
 
     def observe(self, usage: Any) -> None:
         """Anchor later counts on the usage that the provider reported for the last view."""
-        self._required(self._last_fit() or self._conversation()).observe(usage)
+        self._required(self._last_fit() or self._reader()).observe(usage)
 
     @property
     def report(self) -> Report | None:
         """What the last fit did, and where the tokens are."""
-        conversation = self._last_fit() or self._conversation()
-        return conversation.last_report if conversation else None
+        reader = self._last_fit() or self._reader()
+        return reader.last_report if reader else None
 
     def recall(self, ref: int | str) -> str:
         """The full text of an original."""
-        return self._required(self._conversation()).recall(ref)
+        return self._required(self._reader()).recall(ref)
 
     def original(self, ref: int | str) -> Json:
         """An original as it was given, media included."""
-        return self._required(self._conversation()).original(ref)
+        return self._required(self._reader()).original(ref)
 
     def history(self) -> list[Json]:
         """All the originals."""
-        conversation = self._conversation()
-        return conversation.history() if conversation else []
+        reader = self._reader()
+        return reader.history() if reader else []
 
     def search(self, query: str, limit: int = 5) -> list[Hit]:
-        conversation = self._conversation()
-        return conversation.search(query, limit) if conversation else []
+        reader = self._reader()
+        return reader.search(query, limit) if reader else []
 
     def key_facts(self) -> list[Fact]:
         """The ids, numbers, URLs and paths so far, each with the line that gives its meaning."""
-        conversation = self._conversation()
-        return conversation.key_facts() if conversation else []
+        reader = self._reader()
+        return reader.key_facts() if reader else []
 
     def tools(self, *kinds: str, format: str | None = None) -> list[Json]:
         """Definitions to add to a request's tools: "recall" (the default), "anchors", "tasks" and "modules"."""
@@ -196,12 +197,12 @@ class Context:
             api = formats.named(name)
         else:
             api = last.format if (last := self._last_fit()) else formats.detect({}, [], self.settings.model or "")
-        return tool_definitions(api, kinds, self._library() if "modules" in kinds else ModuleLibrary())
+        return tool_definitions(api, kinds, self._conversation)
 
     def run_tool(self, name: str, arguments: Any) -> str:
         """The result of the model's call to one of `tools`. A wrong call gets advice, not an exception."""
-        conversation = self._conversation()
-        return conversation.run_tool(name, arguments) if conversation else "There is no conversation yet."
+        reader = self._reader()
+        return reader.run_tool(name, arguments) if reader else NO_CONVERSATION
 
     def pin(self, text: str, name: str = "") -> None:
         """Keep `text` in every view, word for word."""
@@ -220,7 +221,8 @@ class Context:
 
     @property
     def modules(self) -> Modules:
-        return Modules(self._notes, self._change, self._library, self._setup.journals[-1].define)
+        own = self._conversation
+        return Modules(self._notes, self._change, lambda: own.program().modules, own.logs[-1].define)
 
     def forget(self, owner: str | None = None, conversation: str | None = None) -> None:
         """Erase all that is stored for an owner, or for one conversation. By default, what this handle names."""
@@ -237,10 +239,10 @@ class Context:
         try:
             self.archive.forget(owner, conversation)
         finally:
-            self._setup.branches.forget(owner, conversation)
-            for journal in list(self._journals.values()):
-                if (scope := journal.scope) and scope.owner == owner and conversation in (None, scope.conversation):
-                    journal.clear()
+            self._conversation.cache.forget(owner, conversation)
+            for log in list(self._logs.values()):
+                if (scope := log.scope) and scope.owner == owner and conversation in (None, scope.conversation):
+                    log.clear()
 
     def close(self) -> None:
         """Close the store, which this context shares with its handles."""
@@ -256,26 +258,23 @@ class Context:
         if not isinstance(messages, list | tuple):
             advice = " For a whole request, use `fit_request`." if isinstance(messages, dict) else ""
             raise FormatError(f"`fit` takes a list of messages, not {type(messages).__name__}.{advice}")
-        hints = {"tools": tools, "system": system}
-        step = fitting.fit(
-            self._setup, Given(messages, hints, lambda api: api.body(messages, system, tools)), stretch=False
-        )
-        return Fit(self._setup, step, is_list=True)
+        given = Given(messages, {"tools": tools, "system": system}, lambda api: api.body(messages, system, tools))
+        return Fit(self._conversation, *self._conversation.fit(given, stretch=False), is_list=True)
 
-    def _journal(self, scope: Scope) -> Journal:
-        """Handles on one named conversation share a journal."""
-        return self._journals.setdefault(scope if scope.conversation else object(), Journal(scope, self.archive))
+    def _log(self, scope: Scope) -> ChangeLog:
+        """Handles on one named conversation share a log."""
+        return self._logs.setdefault(scope if scope.conversation else object(), ChangeLog(scope, self.archive))
 
     def _last_fit(self) -> Fit | None:
         fit = self._last.get()
         return fit if fit and not fit.is_forgotten else None
 
-    def _conversation(self) -> Conversation | None:
+    def _reader(self) -> BranchReader | None:
         """A named conversation is looked up each time, since another process may have continued or erased it."""
         if not self.scope.conversation:
             return self._last_fit()
-        branch = fitting.resume(self._setup)
-        return Conversation(self._setup, branch) if branch else None
+        branch = self._conversation.resume()
+        return BranchReader(self._conversation, branch) if branch else None
 
     def _required(self, conversation: _T | None) -> _T:
         if conversation is None:
@@ -287,23 +286,19 @@ class Context:
             )
         return conversation
 
-    def _library(self) -> ModuleLibrary:
-        self._setup.journals.refresh()
-        return self._setup.modules
-
     def _notes(self) -> Notes:
-        conversation = self._conversation()
-        return conversation.notes if conversation else applied(Notes(), self._setup.journals.since(())[0])
+        reader = self._reader()
+        return reader.notes if reader else Notes().after(self._conversation.program().since(())[0])
 
     def _change(self, change: Change) -> None:
         notes = self._notes()
         if notes.apply(change) != notes:
             if change["op"] == "unanchor":
-                at = self._conversation()
+                at = self._reader()
                 change = change | (
                     {"made_at": [at.length - 1, at.tip.hex()]} if at and at.length else {"spare_quotes": True}
                 )
-            self._setup.journals[-1].append(change)
+            self._conversation.logs[-1].append(change)
 
 
 def _scope(owner: object, conversation: object) -> Scope:

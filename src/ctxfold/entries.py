@@ -29,6 +29,7 @@ class Entry(NamedTuple):
     digest: bytes = b""  # names the message alone
     is_preamble: bool = False  # one of the system messages that open the history
     tagged: bool = False  # it has one of TAGS
+    stamped: bool = False  # a part of it opens like one of our marks
     annotated: bool = False  # edited only to carry an update of the notes, which the next fold merges
 
     @property

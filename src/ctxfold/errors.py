@@ -40,4 +40,4 @@ def missing_extra(feature: str, extra: str) -> str:
 
 def check_count(name: str, value: object, alternative: str = "") -> None:
     if value is not None and (type(value) is not int or value < 1):
-        raise CtxfoldError(f"{name} must be a whole number of at least 1{alternative}, not {value!r}.")
+        raise CtxfoldError(f"{name} must be a positive whole number{alternative}, not {value!r}.")

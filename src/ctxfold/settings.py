@@ -1,8 +1,9 @@
-"""The settings of a `Context`: their checks, the budget that they come to, and their TOML file."""
+"""The settings of a `Context`: their checks, the policy that they come to, and their TOML file."""
 
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -11,15 +12,15 @@ from typing import Any, Literal
 
 from ctxfold import formats, strategies
 from ctxfold.errors import CtxfoldError, check_count
+from ctxfold.fold.terms import Policy
+from ctxfold.fold.trigger import AfterReplies, Trigger
 from ctxfold.messages import Json
-from ctxfold.naming import name_of
 from ctxfold.search import Embedder
 from ctxfold.summaries import Summaries, Summarizer, from_spec
 from ctxfold.tokens import Tokenizer
-from ctxfold.tokens.models import Limits, limits
+from ctxfold.tokens.models import budget_for
 
-DEFAULT_SHARE = 0.75
-_ONLY_IN_CODE = {"tokenizer", "is_user"}
+_ONLY_IN_CODE = {"tokenizer", "is_user", "trigger", "clock"}
 _BESIDE_SETTINGS = {"store", "owner", "conversation", "modules"}
 
 
@@ -41,6 +42,8 @@ class Settings:
     is_user: Callable[[Json], bool | None] | None = None
     embedder: Embedder | None = None
     compaction: Literal["ctxfold", "provider"] = "ctxfold"
+    trigger: Trigger | None = None
+    clock: Callable[[], float] = time.time
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, str | None):
@@ -49,7 +52,7 @@ class Settings:
             check_count("`budget`", self.budget, ", or a share of the window such as 0.5")
         for name in ("window", "keep_rounds", "trigger_rounds"):
             check_count(f"`{name}`", getattr(self, name))
-        for cap in self._caps.values():
+        for cap in self.caps.values():
             check_count("`max_tool_tokens`", cap, ", or a table of them by tool")
         if self.trigger_rounds and (self.keep_rounds or 0) >= self.trigger_rounds:
             raise CtxfoldError("`keep_rounds` must be less than `trigger_rounds`, or every step would fold.")
@@ -57,74 +60,51 @@ class Settings:
             raise CtxfoldError(f'`compaction` must be "ctxfold" or "provider", not {self.compaction!r}.')
         if not (self.is_user is None or callable(self.is_user)):
             raise CtxfoldError("`is_user` must be a function of one message.")
+        if not (self.trigger is None or callable(self.trigger)):
+            raise CtxfoldError("`trigger` must be a function that takes a Moment, and says whether to fold.")
+        if not callable(self.clock):
+            raise CtxfoldError("`clock` must be a function that gives seconds.")
         if self.format is not None:
             formats.named(str(self.format))
-        _ = self.fingerprint  # resolves the strategy and the summariser, which check themselves
+        _ = self.policy  # resolves the strategy and the summariser, which check themselves
         if self.model:
             self.budget_for(self.model)
+
+    def budget_for(self, model: str, max_output: int = 0) -> int:
+        return budget_for(model, self.budget, self.window, max_output)
 
     @cached_property
     def chain(self) -> strategies.Chain:
         return strategies.resolve(self.strategy, self.preset)
 
     @cached_property
-    def brings_back_turns(self) -> bool:
-        """The classic strategies do just what their names say."""
-        return any(isinstance(step, strategies.StepLog | strategies.KeyFacts) for step in self.chain.steps)
-
-    @cached_property
     def summaries(self) -> Summaries | None:
         return None if self.summarizer is None else Summaries.of(self.summarizer)
 
     @cached_property
-    def rounds_to_keep(self) -> int | None:
-        return self.keep_rounds or (strategies.preset_settings(self.preset)["keep_rounds"] if self.preset else None)
+    def policy(self) -> Policy:
+        keep = self.keep_rounds or (strategies.preset_settings(self.preset)["keep_rounds"] if self.preset else None)
+        rounds, summaries = self.trigger_rounds, self.summaries
+        return Policy(
+            self.chain,
+            triggers=tuple(filter(None, [self.trigger, AfterReplies(rounds) if rounds else None])),
+            keep_rounds=keep,
+            keep_when_asked=max(min(keep or rounds, rounds // 2), 1) if rounds and not self.keep_rounds else keep,
+            cap_for=self._cap_for if self.caps else None,
+            summarize=summaries.write if summaries else None,
+            condense=summaries.condense if summaries else None,
+            embedder=self.embedder,
+            window=self.window,
+            by_provider=self.compaction == "provider",
+        )
 
     @property
-    def rounds_after_trigger(self) -> int | None:
-        """The replies that a fold leaves when it was asked for, and not forced by the budget."""
-        if self.keep_rounds or not self.trigger_rounds:
-            return self.rounds_to_keep
-        return max(min(self.rounds_to_keep or self.trigger_rounds, self.trigger_rounds // 2), 1)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """A stored view is replayed only under the settings that made it."""
-        hooks = name_of(self.tokenizer), name_of(self.is_user)
-        rounds = self.rounds_to_keep, self.trigger_rounds
-        caps = sorted(map(repr, self._caps.items()))
-        return repr((self.budget, self.window, self.chain, self.summaries, rounds, caps, hooks, self.compaction))
-
-    def cap_for(self, tool: str) -> int | None:
-        return None if tool.startswith("ctxfold_") else self._caps.get(tool, self._caps.get("*"))
-
-    def budget_for(self, model: str, max_output: int = 0) -> int:
-        if isinstance(self.budget, int) and not self.window:
-            return self.budget
-        known = self._limits(model)
-        if known is None:
-            subject = f"The context window of {model!r} is not known" if model else "No model is named"
-            raise CtxfoldError(f"{subject}. Give `budget` in tokens, or the model's `window`.")
-        wanted = self.budget if isinstance(self.budget, int) else int(known.window * (self.budget or DEFAULT_SHARE))
-        return min(wanted, self.most_input(model, max_output) or wanted)
-
-    def most_input(self, model: str, max_output: int) -> int | None:
-        """What the model can take beside the requested output, if its window is known."""
-        known = self._limits(model)
-        if known and max_output >= known.window:
-            raise CtxfoldError(
-                f"The request reserves {max_output:,} tokens for output, which leaves no room for input in a "
-                f"window of {known.window:,}. Lower its maximum output."
-            )
-        return known and min(known.max_input, known.window - max_output)
-
-    def _limits(self, model: str) -> Limits | None:
-        return Limits(self.window, self.window) if self.window else limits(model) if model else None
-
-    @property
-    def _caps(self) -> Mapping[str, int]:
+    def caps(self) -> Mapping[str, int]:
         caps = self.max_tool_tokens
         return caps if isinstance(caps, Mapping) else {} if caps is None else {"*": caps}
+
+    def _cap_for(self, tool: str) -> int | None:
+        return None if tool.startswith("ctxfold_") else self.caps.get(tool, self.caps.get("*"))
 
 
 def read_settings(path: str | os.PathLike[str], without: Collection[str] = ()) -> dict[str, Any]:

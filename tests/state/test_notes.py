@@ -1,14 +1,17 @@
-import json
 import random
 
 import pytest
 
+from ctxfold.archive import Record
+from ctxfold.conversation import stored_format
 from ctxfold.errors import CtxfoldError
+from ctxfold.fold.sent import Sent
 from ctxfold.state.active import MAX_RELEVANT
 from ctxfold.state.editors import Anchors, Modules, Tasks
 from ctxfold.state.modules import Module, ModuleLibrary
 from ctxfold.state.notes import Notes
 from ctxfold.state.tools import TOOLS, run, tools_for
+from ctxfold.tokens.calibration import Calibration
 from tests.support.notes import Holder, called, hear, returned, said, shown
 
 
@@ -236,7 +239,9 @@ def test_any_call_gets_an_answer_and_the_change_that_is_heard(seed, library):
         assert result
         assert hear(called(tool.name, **arguments), notes=notes, modules=library) == after
         assert not change or after.apply(change) == after
-        assert Notes.from_json(json.loads(json.dumps(after.to_json()))) == after
+        sent, filed = Sent(Calibration(), notes=after, folds=1), stored_format.Filing("", False)
+        record = Record(b"", "view", stored_format.view_value(filed, Sent(Calibration()), sent))
+        assert stored_format.found(record, 0).notes == after
         notes, changes = after, changes + (after != notes)
     assert changes > 20
 

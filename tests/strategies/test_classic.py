@@ -5,9 +5,11 @@ import random
 import pytest
 
 from ctxfold import Context, count_tokens
+from ctxfold.conversation.stored_format import filing
 from ctxfold.entries import Entry, Round
 from ctxfold.errors import CtxfoldError
 from ctxfold.fold.draft import Draft
+from ctxfold.settings import Settings
 from ctxfold.state.notes import Notes
 from ctxfold.strategies import (
     NAMED,
@@ -30,7 +32,7 @@ def draft_of(*rounds, target=300, room=500, keep_rounds=None, notes=None):
     def mask(round_):
         return Round((round_.entries[0]._replace(tokens=10),))
 
-    return Draft(tuple(made), room, target, keep_rounds, [], notes or Notes(), mask)
+    return Draft(tuple(made), room, target, keep_rounds, [], notes or Notes(), mask, shrink=None)
 
 
 def kept(draft):
@@ -71,8 +73,11 @@ def last_only(draft, rounds=1):
 
 
 def test_a_chain_has_one_name_however_it_is_written():
-    assert len({repr(resolve(spec)) for spec in ("mask, truncate", ["mask", Truncate()], Mask(), resolve("mask"))}) == 1
-    assert "0x" not in repr(resolve([last_only, functools.partial(last_only, rounds=2), lambda draft: draft]))
+    def key(spec):
+        return filing(Settings(strategy=spec), "gpt-4o", "chat").key
+
+    assert len({key(spec) for spec in ("mask, truncate", ["mask", Truncate()], Mask(), resolve("mask"))}) == 1
+    assert key(functools.partial(last_only, rounds=2)) == key(last_only)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +87,7 @@ def test_a_chain_has_one_name_however_it_is_written():
         (lambda: resolve([]), "a name, a callable"),
         (lambda: resolve(Mask), r"write Mask\(\)"),
         (lambda: resolve(None, "code"), "Choose from coding"),
-        (lambda: SlidingWindow(0), "at least 1"),
+        (lambda: SlidingWindow(0), "positive whole number"),
         (lambda: Mask("3"), "whole number"),
         (lambda: KeyFacts(True), "whole number"),
         (lambda: resolve(lambda draft: None)(draft_of({})), "must return a Draft"),

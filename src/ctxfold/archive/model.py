@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -83,6 +84,7 @@ def id_of(name: str) -> bytes:
     return digest(to_bytes(name))
 
 
+@lru_cache(maxsize=1_024)
 def scope_id(scope: Scope) -> bytes:
     return digest(id_of(scope.owner) + to_bytes(scope.conversation))
 

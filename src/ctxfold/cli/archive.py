@@ -10,10 +10,10 @@ from ctxfold import formats
 from ctxfold.archive import Archive, Head, open_archive
 from ctxfold.cli.options import DEFAULT_MODEL, Settings, with_settings
 from ctxfold.cli.output import note, say, say_json
+from ctxfold.conversation.recall import locate, recall
 from ctxfold.entries import Entry
 from ctxfold.errors import CtxfoldError
-from ctxfold.fold.recall import locate, recall
-from ctxfold.fold.scribe import Scribe
+from ctxfold.history import EntryFactory
 from ctxfold.tokens import counter_for
 
 _ID_DIGITS = 8
@@ -115,8 +115,8 @@ def _find(archive: Archive, settings: Settings, id: str) -> Head:
 
 def _entries(archive: Archive, head: Head) -> list[Entry]:
     """The history with its refs, given just as a fit gave them. Nothing here needs true token counts."""
-    scribe = Scribe(formats.named(head.format), counter_for(DEFAULT_MODEL, head.format, len))
+    factory = EntryFactory(formats.named(head.format), counter_for(DEFAULT_MODEL, head.format, len))
     history: list[Entry] = []
     for message in archive.history(head):
-        history.append(scribe.place(scribe.read(message), history, root=b""))
+        history.append(factory.place(factory.read(message), history, root=b""))
     return history

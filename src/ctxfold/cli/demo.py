@@ -16,7 +16,7 @@ from ctxfold.cli import demo_agent
 from ctxfold.cli.options import DEFAULT_MODEL
 from ctxfold.cli.output import harmless
 from ctxfold.context import Context
-from ctxfold.fold.recall import RECALL
+from ctxfold.conversation.recall import RECALL
 from ctxfold.messages import Json
 from ctxfold.replay.billing import TYPICAL_PRICES, Bill, Block
 from ctxfold.tokens import counter_for

@@ -7,15 +7,15 @@ from collections.abc import Callable, Sequence
 from ctxfold.entries import Entry, Round, rounds_of
 from ctxfold.fold.layout import annotated
 from ctxfold.fold.pairs import pairs_of, running_on_server, unbound
-from ctxfold.fold.scribe import Scribe
-from ctxfold.fold.squeeze import Squeezer, stamp
-from ctxfold.fold.view import spliced
+from ctxfold.fold.seams import spliced
+from ctxfold.fold.shrinking import MessageShrinker
+from ctxfold.history import EntryFactory, stamp
 
 CARRY_ON = "[Carry on from before this note.]"
 
 
 def capped(
-    entries: Sequence[Entry], unsent: int, limit_for: Callable[[str], int | None], squeezer: Squeezer
+    entries: Sequence[Entry], unsent: int, limit_for: Callable[[str], int | None], shrinker: MessageShrinker
 ) -> Sequence[Entry]:
     """The entries, with each result among the last `unsent` held to its tool's limit."""
     first = len(entries) - unsent
@@ -25,26 +25,26 @@ def capped(
     rounds: list[Round] = []
     is_changed = False
     for round_ in rounds_of(entries[first:]):
-        before = unbound(round_, squeezer.scribe) if is_changed else round_
-        rounds.append(squeezer.cap(before, limit_for, since) if round_.is_reply else before)
+        before = unbound(round_, shrinker.factory) if is_changed else round_
+        rounds.append(shrinker.cap(before, limit_for, since) if round_.is_reply else before)
         is_changed |= rounds[-1] != before
     return [*entries[:first], *(entry for round_ in rounds for entry in round_.entries)] if is_changed else entries
 
 
-def with_update(entries: Sequence[Entry], unsent: int, text: str, scribe: Scribe) -> list[Entry]:
+def with_update(entries: Sequence[Entry], unsent: int, text: str, factory: EntryFactory) -> list[Entry]:
     """The entries with a note in the user's role, as late as the provider allows."""
     *_, newest = rounds_of(entries)
     last = entries[-1]
     # While a server's own tool is running, the user's side may send nothing but results.
     if last.message.role != "assistant" and not running_on_server(newest):
         if not unsent:
-            return spliced([entries, [scribe.say("user", f"{text}\n{CARRY_ON}")]], scribe)
-        if last.message.role == "user" or (last.message.role == "tool" and scribe.format.text_may_follow_results):
-            return [*entries[:-1], annotated(last, text, scribe)]
+            return spliced([entries, [factory.say("user", f"{text}\n{CARRY_ON}")]], factory)
+        if last.message.role == "user" or (last.message.role == "tool" and factory.format.text_may_follow_results):
+            return [*entries[:-1], annotated(last, text, factory)]
     before = entries[: -len(newest.entries)]
-    if (kept := unbound(newest, scribe)) != newest:
+    if (kept := unbound(newest, factory)) != newest:
         text += f"\n[The reasoning in #{newest.entries[0].ref} is folded ({stamp(last)})]"
-    return spliced([before, [scribe.say("user", text)], kept.entries], scribe)
+    return spliced([before, [factory.say("user", text)], kept.entries], factory)
 
 
 def is_mid_reply(entries: Sequence[Entry]) -> bool:
@@ -54,5 +54,5 @@ def is_mid_reply(entries: Sequence[Entry]) -> bool:
     return is_reasoning or any(result is None for _, result in pairs_of(newest))
 
 
-def without_bound_reasoning(entries: Sequence[Entry], scribe: Scribe) -> list[Entry]:
-    return [entry for round_ in rounds_of(entries) for entry in unbound(round_, scribe).entries]
+def without_bound_reasoning(entries: Sequence[Entry], factory: EntryFactory) -> list[Entry]:
+    return [entry for round_ in rounds_of(entries) for entry in unbound(round_, factory).entries]

@@ -1,6 +1,6 @@
 """What a strategy is given, and what it gives back.
 
-A strategy only chooses. `ctxfold.fold.guard` turns any choice into a view that keeps the guarantees.
+A strategy only chooses. `ctxfold.fold.fold` turns any choice into a view that keeps the guarantees.
 """
 
 from __future__ import annotations
@@ -53,14 +53,17 @@ class Draft:
     history: Sequence[Entry]
     notes: Notes
     mask: Callable[[Round], Round]  # the round with a ref in place of each bulky result
+    shrink: Callable[[Round, int], Round]  # the round with its results cut down towards so many tokens in all
     writer: Writer | None = None  # fills what the rounds leave of `target`
+    related_turns: bool = False  # in a chat, let each question bring back the folded turns that match it
+    is_open: bool = False  # rounds were only thinned out, so the oldest go too unless a later strategy chooses
 
     @property
     def tokens(self) -> int:
         return sum(round_.tokens for round_ in self.rounds)
 
     def keeping(self, rounds: Iterable[Round]) -> Draft:
-        return replace(self, rounds=tuple(rounds))
+        return replace(self, rounds=tuple(rounds), is_open=False)
 
     def newest(self, tokens: int) -> tuple[Round, ...]:
         """The newest rounds that fit in `tokens`; always at least one."""

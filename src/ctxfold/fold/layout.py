@@ -7,9 +7,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ctxfold.entries import Entry, Round, tokens_of
-from ctxfold.fold.carrier import Carrier
-from ctxfold.fold.scribe import Scribe
-from ctxfold.fold.view import spliced
+from ctxfold.fold.log_call import LogCall
+from ctxfold.fold.seams import spliced
+from ctxfold.history import EntryFactory
 from ctxfold.messages import Part
 
 SYSTEM_SHARE = 0.8  # of the spare room, if all the later system messages fit in that
@@ -30,7 +30,7 @@ class Layout(NamedTuple):
     repeated: Sequence[Entry]
     rounds: Sequence[Round]
     system: Sequence[Entry] = ()
-    carrier: Carrier | None = None
+    log_call: LogCall | None = None
     log: str = ""
     anchors: str = ""
     related: Sequence[Entry] = ()
@@ -44,21 +44,21 @@ class Layout(NamedTuple):
         refs = {entry.ref for round_ in self.rounds for entry in round_.entries}
         return [entry for entry in self.repeated if entry.ref not in refs]
 
-    def laid(self, scribe: Scribe) -> Laid:
-        carried = self.carrier.holding(self.log, scribe) if self.carrier else []
+    def laid(self, factory: EntryFactory) -> Laid:
+        carried = self.log_call.holding(self.log, factory) if self.log_call else []
         said = "\n\n".join(filter(None, ["" if carried else self.log, self.anchors]))
         rounds = [round_.entries for round_ in self.rounds]
         if said and self.opening and not self.log and not any(rounds):
-            return Laid([*self.opening[:-1], annotated(self.opening[-1], said, scribe)], -1)
-        blocks = [*_runs(self.opening), self.system, carried, [scribe.say("user", said)] if said else []]
-        front = spliced([*blocks, *([entry] for entry in self.still_repeated)], scribe)
-        entries = spliced([front, *rounds[:-1], self.related, *rounds[-1:]], scribe)
+            return Laid([*self.opening[:-1], annotated(self.opening[-1], said, factory)], -1)
+        blocks = [*_runs(self.opening), self.system, carried, [factory.say("user", said)] if said else []]
+        front = spliced([*blocks, *([entry] for entry in self.still_repeated)], factory)
+        entries = spliced([front, *rounds[:-1], self.related, *rounds[-1:]], factory)
         return Laid(entries, len(front) - 1 if self.log else -1)
 
 
-def annotated(entry: Entry, text: str, scribe: Scribe) -> Entry:
+def annotated(entry: Entry, text: str, factory: EntryFactory) -> Entry:
     message = entry.message.with_parts([*entry.message.parts, Part("text", text)])
-    return scribe.edit(entry, message)._replace(annotated=True)
+    return factory.edit(entry, message)._replace(annotated=True)
 
 
 def spans_outside(kept: Iterable[Entry], start: int, end: int) -> tuple[range, ...]:
@@ -79,10 +79,10 @@ def standing_system(candidates: Sequence[Entry], spare: int) -> list[Entry]:
     return chosen[::-1]
 
 
-def merged_system(entries: Sequence[Entry], scribe: Scribe) -> list[Entry]:
+def merged_system(entries: Sequence[Entry], factory: EntryFactory) -> list[Entry]:
     """One message, since Anthropic takes a system message only between a user's turn and the model's."""
     parts = [part for entry in entries for part in entry.message.parts]
-    return [scribe.add(entries[0].message.with_parts(parts))] if entries else []
+    return [factory.add(entries[0].message.with_parts(parts))] if entries else []
 
 
 def _runs(entries: Sequence[Entry]) -> list[Sequence[Entry]]:

@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 
 from ctxfold.entries import Entry, Round
-from ctxfold.fold.scribe import Scribe
-from ctxfold.fold.view import BRIDGE_BY_USER
+from ctxfold.fold.seams import BRIDGE_BY_USER
 from ctxfold.formats import broken_pairs, take_call
+from ctxfold.history import EntryFactory
 from ctxfold.messages import Message, Part
 
 NO_RESULT = "[No result was recorded for this call.]"
@@ -38,28 +38,30 @@ def running_on_server(round_: Round) -> list[Part]:
     return [part for part in parts if part.kind == "server_call" and part.id not in done]
 
 
-def settled(round_: Round, scribe: Scribe) -> tuple[Round, list[str]]:
+def settled(round_: Round, factory: EntryFactory) -> tuple[Round, list[str]]:
     """The round made valid behind a fold, and what had to be repaired."""
     repairs: list[str] = []
-    if any(broken_pairs(scribe.format, [entry.message for entry in round_.entries])):
-        round_ = _mended(round_, scribe, repairs)
-    return unbound(round_, scribe), repairs
+    if any(broken_pairs(factory.format, [entry.message for entry in round_.entries])):
+        round_ = _mended(round_, factory, repairs)
+    return unbound(round_, factory), repairs
 
 
-def unbound(round_: Round, scribe: Scribe) -> Round:
+def unbound(round_: Round, factory: EntryFactory) -> Round:
     """The round without what its provider ties to the prefix that it was written behind."""
-    return rewritten(round_, scribe.format.after_edit, scribe)
+    return rewritten(round_, factory.format.after_edit, factory)
 
 
-def rewritten(round_: Round, change: Callable[[list[Message]], Sequence[Message | None]], scribe: Scribe) -> Round:
+def rewritten(
+    round_: Round, change: Callable[[list[Message]], Sequence[Message | None]], factory: EntryFactory
+) -> Round:
     messages = change([entry.message for entry in round_.entries])
     changed = zip(round_.entries, messages, strict=True)
-    return Round(tuple(scribe.edit(entry, message) for entry, message in changed if message))
+    return Round(tuple(factory.edit(entry, message) for entry, message in changed if message))
 
 
-def narrowed(round_: Round, calls: slice, scribe: Scribe, is_newest: bool = False) -> Round:
+def narrowed(round_: Round, calls: slice, factory: EntryFactory, is_newest: bool = False) -> Round:
     """The round with only these calls and their results. The newest also keeps what the next reply depends on."""
-    round_ = rewritten(round_, scribe.format.without_reasoning, scribe)
+    round_ = rewritten(round_, factory.format.without_reasoning, factory)
     kept = {id(part) for call, result in pairs_of(round_)[calls] if result for part in (call, result[1])}
     kept.update(map(id, running_on_server(round_) if is_newest else ()))
 
@@ -68,16 +70,16 @@ def narrowed(round_: Round, calls: slice, scribe: Scribe, is_newest: bool = Fals
         parts = [part for part in message.parts if id(part) in kept or part.kind in kinds]
         return None if not parts else message if len(parts) == len(message.parts) else message.with_parts(parts)
 
-    round_ = rewritten(round_, lambda messages: [narrow(message) for message in messages], scribe)
-    return unbound(round_, scribe)
+    round_ = rewritten(round_, lambda messages: [narrow(message) for message in messages], factory)
+    return unbound(round_, factory)
 
 
-def _ends_reply(entries: Sequence[Entry], index: int, scribe: Scribe) -> bool:
+def _ends_reply(entries: Sequence[Entry], index: int, factory: EntryFactory) -> bool:
     is_continued = index + 1 < len(entries) and entries[index + 1].message.role == "assistant"
-    return not (is_continued and (scribe.format.parts_are_items or scribe.format.joins_turns))
+    return not (is_continued and (factory.format.parts_are_items or factory.format.joins_turns))
 
 
-def _mended(round_: Round, scribe: Scribe, repairs: list[str]) -> Round:
+def _mended(round_: Round, factory: EntryFactory, repairs: list[str]) -> Round:
     """Every call is followed at once by its result, or by a note that it has none. Stray results are left out."""
     pairs = deque(pairs_of(round_))
     paired = {id(result[1]) for _, result in pairs if result}
@@ -90,31 +92,31 @@ def _mended(round_: Round, scribe: Scribe, repairs: list[str]) -> Round:
             calls = [pairs.popleft() for _ in entry.message.only("call")]
             repairs += [f"#{entry.ref}: the call {call.id} had no result" for call, result in calls if not result]
             due += calls
-            if due and _ends_reply(round_.entries, index, scribe):
-                entries += _results(due, placed, scribe)
+            if due and _ends_reply(round_.entries, index, factory):
+                entries += _results(due, placed, factory)
                 due = []
             continue
         strays = [part for part in entry.message.only("result") if id(part) not in paired]
         repairs += [f"#{entry.ref}: the result {part.id} had no call, and is left out" for part in strays]
         if entry.position not in placed and (rest := _besides_results(entry)):
-            entries.append(scribe.edit(entry, Message("user", tuple(rest))))
+            entries.append(factory.edit(entry, Message("user", tuple(rest))))
     if round_.entries[-1].message.role == "tool" and entries and entries[-1].message.role == "assistant":
-        entries.append(scribe.say("user", BRIDGE_BY_USER))  # a view must not end with the model's turn
+        entries.append(factory.say("user", BRIDGE_BY_USER))  # a view must not end with the model's turn
     if not repairs:
         repairs.append(f"#{round_.entries[0].ref}: its results did not follow it directly")
     return Round(tuple(entries))
 
 
-def _results(pairs: Sequence[tuple[Part, Located | None]], placed: set[int], scribe: Scribe) -> list[Entry]:
-    parts = [result[1] if result else scribe.format.answer(call, NO_RESULT) for call, result in pairs]
+def _results(pairs: Sequence[tuple[Part, Located | None]], placed: set[int], factory: EntryFactory) -> list[Entry]:
+    parts = [result[1] if result else factory.format.answer(call, NO_RESULT) for call, result in pairs]
     sources = [result[0] if result else None for _, result in pairs]
-    if not scribe.format.results_share_a_message:
-        return [source or scribe.add(Message("tool", (part,))) for source, part in zip(sources, parts, strict=True)]
+    if not factory.format.results_share_a_message:
+        return [source or factory.add(Message("tool", (part,))) for source, part in zip(sources, parts, strict=True)]
     home = next((source for source in sources if source and source.position not in placed), None)
     if home is None:
-        return [scribe.add(Message("tool", tuple(parts)))]
+        return [factory.add(Message("tool", tuple(parts)))]
     placed.add(home.position)
-    return [scribe.edit(home, home.message.with_parts([*parts, *_besides_results(home)]))]
+    return [factory.edit(home, home.message.with_parts([*parts, *_besides_results(home)]))]
 
 
 def _besides_results(entry: Entry) -> list[Part]:

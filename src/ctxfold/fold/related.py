@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ctxfold.entries import Entry, tokens_of
-from ctxfold.fold.scribe import Scribe
+from ctxfold.fold.layout import spans_outside
+from ctxfold.fold.seams import spliced
+from ctxfold.history import EntryFactory, History
 from ctxfold.search import HistoryIndex
 
 HEADING = "[Folded turns that may bear on the next message]"
@@ -34,12 +36,21 @@ def related_room(history: Sequence[Entry], limit: int) -> int:
 
 
 def related_turns(
-    history: Sequence[Entry], spans: Sequence[range], room: int, index: HistoryIndex, scribe: Scribe
+    history: Sequence[Entry], spans: Sequence[range], room: int, index: HistoryIndex, factory: EntryFactory
 ) -> list[Entry]:
     if not spans or room <= 2 * FRAME_TOKENS:
         return []
-    text = index.related(history, spans, history[-1].words, room - FRAME_TOKENS, scribe.counter.text)
-    return [scribe.say("user", f"{HEADING}\n{text}")] if text else []
+    text = index.related(history, spans, history[-1].words, room - FRAME_TOKENS, factory.counter.text)
+    return [factory.say("user", f"{HEADING}\n{text}")] if text else []
+
+
+def with_related_turns(entries: Sequence[Entry], history: History, limit: int, index: HistoryIndex) -> Sequence[Entry]:
+    """A view's entries, with the turns that bear on its last one ahead of that."""
+    if not (room := related_room(history.entries, limit)):
+        return entries
+    spans = spans_outside(entries, history.start, len(history.entries))
+    turns = related_turns(history.entries, spans, room, index, history.factory)
+    return spliced([entries[:-1], turns, entries[-1:]], history.factory) if turns else entries
 
 
 def _is_plain_reply(entry: Entry) -> bool:

@@ -3,10 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Literal
 
-if TYPE_CHECKING:
-    from ctxfold.summaries import SummaryReport
+Outcome = Literal["written", "kept", "pending", "rejected", "timeout", "overflow", "error"]
+
+
+@dataclass(frozen=True)
+class SummaryReport:
+    """What a summariser did, and what it cost."""
+
+    outcome: Outcome
+    reason: str = ""
+    covers: str = ""  # the refs that the summary in the view tells of
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None  # in US dollars; None when the model's prices are unknown
+    dropped: int = 0  # claims about the user that were left out, because no user turn backs them
+
+    def __str__(self) -> str:
+        spent = f"{self.calls} calls, {self.input_tokens:,} tokens in, {self.output_tokens:,} out"
+        price = f", ${self.cost:.4f}" if self.cost else ""
+        return " ".join(filter(None, [self.outcome, self.covers, f"({spent}{price})", self.reason]))
 
 
 @dataclass(frozen=True)

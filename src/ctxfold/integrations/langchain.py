@@ -14,7 +14,7 @@ from langchain_core.tools import StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from ctxfold.context import Context
-from ctxfold.fold.recall import RECALL
+from ctxfold.conversation.recall import RECALL
 from ctxfold.formats.blocks import unmarked
 from ctxfold.formats.values import as_object, field, without
 from ctxfold.integrations.mirror import PLAIN, Mirror, Piece, Reflection, medium, reasoning, shown, written

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from itertools import chain, groupby
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from ctxfold.fold.carrier import HEADING_START
+from ctxfold.fold.log_call import HEADING_START
 from ctxfold.formats.blocks import media_of
 from ctxfold.formats.values import as_object
 from ctxfold.messages import Json, Role

@@ -20,8 +20,8 @@ from agents.models import get_default_model
 from agents.tool_context import ToolContext
 
 from ctxfold.context import Context
+from ctxfold.conversation.recall import RECALL
 from ctxfold.errors import CtxfoldError
-from ctxfold.fold.recall import RECALL
 from ctxfold.formats.values import field
 from ctxfold.integrations.plugin import Beside, Plugin, Run, functions
 from ctxfold.messages import Json

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
 from ctxfold.context import Context
-from ctxfold.engine.fit import Fit
+from ctxfold.conversation.fit import Fit
+from ctxfold.conversation.recall import RECALL
 from ctxfold.errors import CtxfoldError
-from ctxfold.fold.recall import RECALL
 from ctxfold.messages import Json, Usage
 from ctxfold.threads import run_off_loop
 from ctxfold.tokens.overflow import Overflow, read_overflow

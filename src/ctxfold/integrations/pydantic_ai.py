@@ -16,7 +16,7 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import FunctionToolset
 
 from ctxfold.context import Context
-from ctxfold.fold.recall import RECALL
+from ctxfold.conversation.recall import RECALL
 from ctxfold.formats.values import as_object
 from ctxfold.integrations.mirror import Mirror, Piece, medium, reasoning, shown, written
 from ctxfold.integrations.plugin import Plugin, Run, functions

@@ -15,8 +15,8 @@ from strands.types.exceptions import ContextWindowOverflowException
 from strands.types.tools import ToolResult, ToolSpec, ToolUse
 
 from ctxfold.context import Context
+from ctxfold.conversation.recall import RECALL
 from ctxfold.errors import CtxfoldError
-from ctxfold.fold.recall import RECALL
 from ctxfold.formats.values import as_object, field
 from ctxfold.integrations.mirror import Mirror, Piece, medium, reasoning, shown, written
 from ctxfold.integrations.plugin import Plugin, Run, functions

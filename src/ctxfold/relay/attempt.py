@@ -9,8 +9,8 @@ from functools import partial
 
 import httpx2
 
+from ctxfold.conversation.recall import RECALL
 from ctxfold.errors import BudgetError, CtxfoldError, FormatError, StoreError
-from ctxfold.fold.recall import RECALL
 from ctxfold.formats import read_usage
 from ctxfold.messages import Json, Usage
 from ctxfold.relay.body import Body

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
-from ctxfold.fold.recall import RECALL, text_of
+from ctxfold.conversation.recall import RECALL, text_of
 from ctxfold.formats.replies import Replies
 from ctxfold.formats.values import as_object
 from ctxfold.messages import Json, Part, Request

@@ -13,13 +13,14 @@ from hashlib import sha256
 from itertools import count, islice
 from typing import NamedTuple
 
-from ctxfold.archive import Archive, Record, Scope, decode, encode
+from ctxfold.archive import Archive, Record, Scope, decode
 from ctxfold.archive.model import ID_SIZE, to_bytes
+from ctxfold.conversation.stored_format import hidden_number, hidden_slot, hidden_value
 from ctxfold.entries import HIDDEN_TAG
-from ctxfold.fold.scribe import fingerprint, hashed
 from ctxfold.formats.blocks import unmarked
 from ctxfold.formats.replies import Replies
 from ctxfold.formats.values import as_object
+from ctxfold.history import fingerprint, hashed
 from ctxfold.messages import Json, Part, Request
 from ctxfold.relay.held_text import HeldText
 
@@ -49,12 +50,12 @@ class _Run(NamedTuple):
 
     @property
     def slot(self) -> str:
-        return f"hidden:{self.number}:{self.node.hex()}"
+        return hidden_slot(self.number, self.node)
 
     @property
     def loose_slot(self) -> str:
         """Where release 0.1.0 filed it, whatever the system prompt and the tools."""
-        return f"hidden:{self.number}:{self.gist.hex()}"
+        return hidden_slot(self.number, self.gist)
 
 
 def tagged(message: Json) -> Json:
@@ -77,7 +78,7 @@ class HiddenRounds:
         if not (first := next(runs, None)):
             return history
         stored = {record.slot: record.value for record in self._archive.records(self._scope, [first.node, first.gist])}
-        deepest = max((int(slot.split(":")[1]) for slot in stored), default=0)
+        deepest = max(map(hidden_number, stored), default=0)
         held, found = HeldText(self._api, self._request), []
         for run in [first, *islice(runs, deepest)]:
             if value := stored.get(run.slot) or stored.get(run.loose_slot):
@@ -93,7 +94,7 @@ class HiddenRounds:
         runs = list(self._runs([*self._messages, *shown]))
         # A reply that is not all one run could not be found again.
         if shown and runs and runs[-1].start <= len(self._messages) == runs[-1].end - len(shown):
-            value = encode(truth._replace(messages=[*self._messages[runs[-1].start :], *truth.messages]))
+            value = hidden_value([*self._messages[runs[-1].start :], *truth.messages], truth.owed)
             self._archive.commit(self._scope, records=[Record(runs[0].node, runs[-1].slot, value, tip)])
 
     def _runs(self, messages: Iterable[Json]) -> Iterator[_Run]:

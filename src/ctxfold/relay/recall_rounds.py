@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Self
 
 from ctxfold.context import Context
-from ctxfold.fold.recall import RECALL
+from ctxfold.conversation.recall import RECALL
 from ctxfold.formats.replies import Replies
 from ctxfold.formats.values import as_object
 from ctxfold.messages import Json, Message, Request

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from ctxfold.context import Context
-from ctxfold.engine.fit import Fit
+from ctxfold.conversation.fit import Fit
 from ctxfold.errors import CtxfoldError
 from ctxfold.messages import Request
 from ctxfold.relay.metrics import Metrics, Tally
 from ctxfold.relay.routes import Route
 from ctxfold.relay.servers import Server, Servers
-from ctxfold.settings import DEFAULT_SHARE
+from ctxfold.tokens.models import DEFAULT_SHARE
 
 PATIENCE = 10.0  # seconds that a fit may take before the request goes out unfolded
 PATIENCE_WITH_SUMMARIES = 300.0

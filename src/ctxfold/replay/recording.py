@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ctxfold import formats
 from ctxfold.errors import FormatError
-from ctxfold.fold.scribe import Scribe
+from ctxfold.history import EntryFactory
 from ctxfold.messages import Json, Message
 from ctxfold.replay import facts
 from ctxfold.replay.billing import Block
@@ -86,7 +86,7 @@ class Recording:
     def _read(self, raw: Any, position: int = -1, is_user: Callable[[Json], bool | None] | None = None) -> Piece:
         if not isinstance(raw := formats.plain(raw), dict):
             raise FormatError("It is not an object.")
-        entry = Scribe(self.format, self.counter).read(raw)
+        entry = EntryFactory(self.format, self.counter).read(raw)
         message = entry.message
         words = words_of(message, self.pieces[-1].message if position else None, is_user) if position >= 0 else ""
         piece = Piece(message, Block(entry.digest, entry.tokens), facts.shown_by(message), position, words)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ctxfold.entries import Entry
-from ctxfold.messages import Json
+from ctxfold.errors import CtxfoldError
 from ctxfold.state import tools
 from ctxfold.state.active import Active, in_phase, with_module, with_relevant, without_module
 from ctxfold.state.anchors import Anchor, with_anchor, without_anchor
@@ -49,6 +50,18 @@ class Notes:
         running = [task.id for task in tasks if task.status == "running"]
         started = change["id"] if change.get("status") == "running" else self.subtask
         return replace(self, tasks=tasks, subtask=started if started in running else "".join(running[-1:]))
+
+    def after(self, changes: Iterable[Change], history: Sequence[Entry] = ()) -> Notes:
+        """The notes after changes that were sound when the program made them."""
+        notes = self
+        for change in changes:
+            if made_at := change.get("made_at"):
+                # Removing one user's instruction must not remove the same words of another.
+                position, key = made_at
+                change = change | {"spare_quotes": position >= len(history) or history[position].key.hex() != key}
+            with suppress(CtxfoldError):  # this branch may lack the task that it names
+                notes = notes.apply(change)
+        return notes
 
     def heard(self, entry: Entry, history: Sequence[Entry], modules: ModuleLibrary | None = None) -> Notes:
         """The notes after a new entry: a person's standing instructions, or the model's calls to our tools."""
@@ -108,25 +121,6 @@ class Notes:
             tokens[name] = tokens.get(name, 0) + count(text)
         return tokens
 
-    def to_json(self) -> Json:
-        return {
-            "anchors": _rows(self.anchors),
-            "quotes": _rows(self.quotes),
-            "tasks": _rows(self.tasks),
-            "modules": _rows(self.modules),
-            "subtask": self.subtask,
-        }
-
-    @classmethod
-    def from_json(cls, data: Json) -> Notes:
-        return cls(
-            tuple(map(Anchor._make, _frozen(data["anchors"]))),
-            tuple(map(Quote._make, _frozen(data["quotes"]))),
-            tuple(map(Task._make, _frozen(data["tasks"]))),
-            tuple(map(Active._make, _frozen(data["modules"]))),
-            data["subtask"],
-        )
-
     def _block(self, quotes: Sequence[Quote]) -> str:
         return _framed(
             section(_PINNED, [anchor.line for anchor in self.anchors if anchor.by != MODEL]),
@@ -144,11 +138,3 @@ def _framed(*sections: str) -> str:
 
 def _brief(text: str) -> str:
     return text if len(text) <= 40 else f"{text[:39]}…"
-
-
-def _rows(records: Iterable[tuple[object, ...]]) -> list[list[object]]:
-    return [[list(field) if isinstance(field, tuple) else field for field in record] for record in records]
-
-
-def _frozen(rows: Iterable[list[object]]) -> list[list[object]]:
-    return [[tuple(field) if isinstance(field, list) else field for field in row] for row in rows]

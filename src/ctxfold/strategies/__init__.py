@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ctxfold.entries import Entry, Round
 from ctxfold.errors import CtxfoldError
-from ctxfold.fold.draft import Draft, Strategy
-from ctxfold.naming import name_of
+from ctxfold.fold.draft import Draft, Gap, Log, Strategy
+from ctxfold.fold.trigger import Moment
+from ctxfold.naming import label_of
 from ctxfold.strategies.classic import FinishedFirst, Mask, PriorityTruncate, SlidingWindow, Truncate
 from ctxfold.strategies.keyfacts import KeyFacts
 from ctxfold.strategies.steplog import StepLog
@@ -17,10 +19,16 @@ __all__ = [
     "NAMED",
     "PRESETS",
     "Chain",
+    "Draft",
+    "Entry",
     "FinishedFirst",
+    "Gap",
     "KeyFacts",
+    "Log",
     "Mask",
+    "Moment",
     "PriorityTruncate",
+    "Round",
     "SlidingWindow",
     "StepLog",
     "StrategySpec",
@@ -60,11 +68,9 @@ class Chain:
         for step in self.steps:
             draft = step(draft)
             if not isinstance(draft, Draft):
-                raise CtxfoldError(f"The strategy {_name_of(step)} must return a Draft, not {type(draft).__name__}.")
-        return draft
-
-    def __repr__(self) -> str:
-        return f"Chain({', '.join(map(_name_of, self.steps))})"
+                raise CtxfoldError(f"The strategy {label_of(step)} must return a Draft, not {type(draft).__name__}.")
+        # A view that stays full would fold, and miss the cache, on every call.
+        return Truncate()(draft) if draft.is_open else draft
 
 
 def preset_settings(name: str) -> dict[str, Any]:
@@ -75,13 +81,9 @@ def preset_settings(name: str) -> dict[str, Any]:
 
 
 def resolve(strategy: StrategySpec = None, preset: str | None = None) -> Chain:
-    """One strategy, whose `repr` is the same in every process. A given strategy takes the place of the preset's."""
+    """A given strategy takes the place of the preset's."""
     fallback = _DEFAULT if preset is None else preset_settings(preset)["strategy"]
-    steps = _steps(fallback if strategy is None else strategy)
-    if isinstance(steps[-1], Mask | FinishedFirst):
-        # These may free too little, and a view that stays full would fold, and miss the cache, on every call.
-        steps.append(Truncate())
-    return Chain(tuple(steps))
+    return Chain(tuple(_steps(fallback if strategy is None else strategy)))
 
 
 def _steps(spec: object) -> list[Strategy]:
@@ -102,8 +104,3 @@ def _named(name: str) -> Strategy:
     if name not in NAMED:
         raise CtxfoldError(f"There is no strategy {name!r}. Choose from {', '.join(NAMED)}.")
     return NAMED[name]
-
-
-def _name_of(step: Any) -> str:
-    """A strategy's `repr`, unless that holds a memory address, which the next process would not share."""
-    return name_of(step) if " at 0x" in repr(step) else repr(step)

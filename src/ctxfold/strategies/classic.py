@@ -1,8 +1,8 @@
-"""The classic policies. Each only chooses rounds; the guard keeps the guarantees."""
+"""The classic policies. Each only chooses rounds; the fold keeps the guarantees."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ctxfold.errors import check_count
 from ctxfold.fold.draft import Draft
@@ -60,7 +60,7 @@ class Mask:
         recent = min(len(draft.last_replies(self.keep or draft.keep_rounds or 3)), len(draft.newest(draft.target)))
         older = draft.rounds[: len(draft.rounds) - recent]
         masked = [round_ if round_.priority > 0 else draft.mask(round_) for round_ in older]
-        return draft.keeping([*masked, *draft.rounds[len(older) :]])
+        return replace(draft, rounds=(*masked, *draft.rounds[len(older) :]), is_open=True)
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,5 @@ class FinishedFirst:
 
     def __call__(self, draft: Draft) -> Draft:
         done = {task.id for task in draft.notes.tasks if task.status == "done"}
-        if not done:
-            return draft
         open_rounds = [round_ for round_ in draft.rounds[:-1] if round_.subtask not in done or round_.priority > 0]
-        return draft.keeping([*open_rounds, *draft.rounds[-1:]])
+        return replace(draft, rounds=(*open_rounds, *draft.rounds[-1:]), is_open=True)

@@ -25,7 +25,7 @@ class KeyFacts:
 
     def __call__(self, draft: Draft) -> Draft:
         recent = SlidingWindow(self.keep)(draft)
-        return replace(recent.keeping(recent.newest(draft.target // 2)), writer=_write)
+        return replace(recent.keeping(recent.newest(draft.target // 2)), writer=_write, related_turns=True)
 
 
 def _write(gap: Gap) -> Log:

@@ -1,9 +1,10 @@
 """Model-written summaries, which are checked before they enter a view and never replace the step log."""
 
+from ctxfold.fold.report import SummaryReport
 from ctxfold.summaries.adapters import from_client
 from ctxfold.summaries.calls import Summarizer
 from ctxfold.summaries.prompts import Guideline
-from ctxfold.summaries.report import Exchange, SummaryReport
+from ctxfold.summaries.report import Exchange
 from ctxfold.summaries.spec import from_spec
 from ctxfold.summaries.writer import Summaries
 

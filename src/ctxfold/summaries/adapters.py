@@ -48,6 +48,10 @@ class Adapter:
         return self._read_later(response) if isinstance(response, Awaitable) else self.api.read(response)
 
     def __repr__(self) -> str:
+        return self.ctxfold_name  # without the client, which holds a key
+
+    @property
+    def ctxfold_name(self) -> str:
         return f"{self.api.name}:{self.model}"
 
     @property

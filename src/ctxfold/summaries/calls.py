@@ -8,11 +8,11 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
-from ctxfold import naming
 from ctxfold.errors import CtxfoldError
+from ctxfold.fold.report import Outcome, SummaryReport
 from ctxfold.messages import Usage
 from ctxfold.summaries.adapters import Adapter, Reply
-from ctxfold.summaries.report import Failed, Outcome, Rejected, SummaryReport
+from ctxfold.summaries.report import Failed, Rejected
 from ctxfold.threads import caller_loop
 from ctxfold.tokens import Count
 from ctxfold.tokens.models import prices
@@ -136,8 +136,3 @@ def _own_loop(process: int) -> AbstractEventLoop:
             _loops[process] = asyncio.new_event_loop()
             threading.Thread(target=_loops[process].run_forever, name="ctxfold-loop", daemon=True).start()
         return _loops[process]
-
-
-def name_of(model: Any) -> str:
-    """A name that is the same in every process, and holds none of the model's keys or addresses."""
-    return repr(model) if type(model).__module__.startswith("ctxfold.") else naming.name_of(model)

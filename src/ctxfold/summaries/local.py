@@ -41,14 +41,14 @@ def prompt_ids(tokenizer: Any, prompt: str) -> list[int]:
 
 class LocalModel:
     def __init__(self, source: str | os.PathLike[str], max_tokens: int = 1024) -> None:
-        self.name = Path(source).name
+        self.ctxfold_name = f"local:{Path(source).name}"
         self.max_tokens = max_tokens
         self.tokenizer, self.weights = load_model(source)
         self.window: int | None = getattr(self.weights.config, "max_position_embeddings", None)
         self._busy = threading.Lock()
 
     def __repr__(self) -> str:
-        return f"local:{self.name}"
+        return self.ctxfold_name
 
     def __call__(self, prompt: str) -> str:
         with self._busy:

@@ -12,12 +12,14 @@ from typing import Any
 from ctxfold.entries import Entry
 from ctxfold.errors import CtxfoldError
 from ctxfold.fold.draft import Gap, Log
+from ctxfold.fold.report import SummaryReport
+from ctxfold.naming import name_of
 from ctxfold.summaries.adapters import Adapter
 from ctxfold.summaries.author import SMALLEST_WINDOW, Author
-from ctxfold.summaries.calls import Caller, Summarizer, describe, detach, name_of
+from ctxfold.summaries.calls import Caller, Summarizer, describe, detach
 from ctxfold.summaries.digest import Digest, show
 from ctxfold.summaries.prompts import Guideline
-from ctxfold.summaries.report import Exchange, Failed, SummaryReport
+from ctxfold.summaries.report import Exchange, Failed
 from ctxfold.tokens import Count
 
 DEFAULT_WINDOW = 32_000
@@ -78,6 +80,7 @@ class Summaries:
         return Summaries(**vars(self) | changes)
 
     def __repr__(self) -> str:
+        """Stored views and training journals are filed under this text, so it must not change."""
         guideline = hashlib.sha256(str(self.guideline).encode(errors="replace")).hexdigest()[:12]
         return f"Summaries({name_of(self.model)}, guideline={guideline}, results={self.results}, verify={self.verify})"
 

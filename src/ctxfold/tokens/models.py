@@ -14,6 +14,8 @@ from ctxfold.messages import Usage
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
+DEFAULT_SHARE = 0.75  # of the window
+
 _T = TypeVar("_T")
 
 
@@ -79,6 +81,7 @@ def register_model(
         _registered_limits[name.lower()] = Limits(max(known.window if known else 0, max_input), max_input)
     if prices is not None:
         _registered_prices[name.lower()] = prices
+    budget_for.cache_clear()
 
 
 def _is_price(value: object) -> bool:
@@ -88,6 +91,33 @@ def _is_price(value: object) -> bool:
 def limits(model: str) -> Limits | None:
     """The model's limits in tokens, or None if they are unknown."""
     return _registered(_registered_limits, model) or _published_limits(model)
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def budget_for(model: str, budget: int | float | None, window: int | None, max_output: int = 0) -> int:
+    """What the settings `budget` and `window` come to in tokens."""
+    if isinstance(budget, int) and not window:
+        return budget
+    if (known := _limits(model, window)) is None:
+        subject = f"The context window of {model!r} is not known" if model else "No model is named"
+        raise CtxfoldError(f"{subject}. Give `budget` in tokens, or the model's `window`.")
+    wanted = budget if isinstance(budget, int) else int(known.window * (budget or DEFAULT_SHARE))
+    return min(wanted, most_input(model, window, max_output) or wanted)
+
+
+def most_input(model: str, window: int | None, max_output: int) -> int | None:
+    """What the model can take beside the requested output, if its window is known."""
+    known = _limits(model, window)
+    if known and max_output >= known.window:
+        raise CtxfoldError(
+            f"The request reserves {max_output:,} tokens for output, which leaves no room for input in a "
+            f"window of {known.window:,}. Lower its maximum output."
+        )
+    return known and min(known.max_input, known.window - max_output)
+
+
+def _limits(model: str, window: int | None) -> Limits | None:
+    return Limits(window, window) if window else limits(model) if model else None
 
 
 def prices(model: str) -> Prices | None:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ctxfold.naming import name_of
 from ctxfold.shrink import shrink_with
 from ctxfold.summaries import Exchange, Summaries
-from ctxfold.summaries.calls import consult, name_of
+from ctxfold.summaries.calls import consult
 from ctxfold.summaries.prompts import section, tagged
 from ctxfold.summaries.report import Target
 from ctxfold.training.trials import Trial, Trials

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from ctxfold.errors import CtxfoldError
 from ctxfold.formats.values import to_json
+from ctxfold.naming import name_of
 from ctxfold.replay.records import read_records
 from ctxfold.summaries import checks
-from ctxfold.summaries.calls import Summarizer, consult, name_of
+from ctxfold.summaries.calls import Summarizer, consult
 from ctxfold.summaries.prompts import section
 from ctxfold.summaries.report import Rejected
 from ctxfold.tokens import Count, counter_for

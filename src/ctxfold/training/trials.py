@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from ctxfold import formats
 from ctxfold.context import Context
 from ctxfold.errors import CtxfoldError
+from ctxfold.naming import name_of
 from ctxfold.summaries import Exchange, Guideline, Summaries
-from ctxfold.summaries.calls import describe, name_of
+from ctxfold.summaries.calls import describe
 from ctxfold.tokens import counter_for
 from ctxfold.training.journal import Journal, OutOfCalls
 from ctxfold.training.tasks import Runner, replayed

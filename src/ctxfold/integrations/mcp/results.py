@@ -9,9 +9,9 @@ from typing import Any
 from ctxfold.archive import Head, Link, Scope, encode
 from ctxfold.archive.model import digest
 from ctxfold.context import Context
+from ctxfold.conversation.recall import RECALL, RecallTool
 from ctxfold.entries import Entry
 from ctxfold.errors import CtxfoldError
-from ctxfold.fold.recall import RECALL, RecallTool
 from ctxfold.formats.values import field, parsed, to_json
 from ctxfold.integrations.mcp.structured import shrink_structured
 from ctxfold.messages import Json, Message, Part

@@ -35,7 +35,7 @@ class StepLog:
             kept = draft.newest(max(int(recent * draft.room), target - LONGEST_LOG))
         else:
             kept = draft.keeping(draft.last_replies(draft.keep_rounds)).newest(int(MOST_KEPT * draft.room))
-        return replace(draft.keeping(kept), target=target, writer=_write)
+        return replace(draft.keeping(kept), target=target, writer=_write, related_turns=True)
 
 
 def _shares(draft: Draft) -> tuple[float, float]:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ctxfold.entries import Entry
-from ctxfold.fold.recall import RECALL
 from ctxfold.messages import Part
+from ctxfold.search import RECALL_TOOL
 from ctxfold.strategies.steplog import calls, records, story
 from ctxfold.strategies.steplog.lines import (
     CALL,
@@ -127,7 +127,7 @@ class Reader:
         step.sent = step.add([step.call, *body], {step.call.fact: story.CALL})
 
     def _result(self, step: Step, entry: Entry, part: Part, limit: int) -> None:
-        if step.signature.startswith(f"{RECALL.name} "):
+        if step.signature.startswith(f"{RECALL_TOOL} "):
             return  # a copy of what the history has already
         if step.call and entry.position > step.position + 1:
             step.result_ref = step.result_ref or entry.ref

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from ctxfold.entries import Entry, Round, rounds_of, tokens_of
 from ctxfold.fold.pairs import narrowed, pairs_of, settled
-from ctxfold.fold.scribe import Scribe
-from ctxfold.fold.squeeze import stamp
+from ctxfold.history import EntryFactory, stamp
 from ctxfold.shrink import shrink_json
 
 HEADING_START = "[Steps "
@@ -16,26 +15,26 @@ ARGUMENT_TOKENS = 48
 MOST_SPANS_NAMED = 3
 
 
-class Carrier(NamedTuple):
+class LogCall(NamedTuple):
     entries: tuple[Entry, ...]  # a call, and last of all its result, emptied
 
     @property
     def tokens(self) -> int:
         return tokens_of(self.entries)
 
-    def holding(self, text: str, scribe: Scribe) -> list[Entry]:
+    def holding(self, text: str, factory: EntryFactory) -> list[Entry]:
         *call, result = self.entries
-        return [*call, scribe.add(result.message.with_parts([result.message.parts[0].saying(text)]))]
+        return [*call, factory.add(result.message.with_parts([result.message.parts[0].saying(text)]))]
 
 
-def find_carrier(history: Sequence[Entry], spans: Sequence[range], scribe: Scribe) -> Carrier | None:
+def find_log_call(history: Sequence[Entry], spans: Sequence[range], factory: EntryFactory) -> LogCall | None:
     """The same early call at every fold, so that the cache holds up to its result."""
     rounds = (round_ for span in spans for round_ in rounds_of(history[position] for position in span))
-    carries = scribe.format.carries_text
+    carries = factory.format.carries_text
     for round_ in rounds:
         for call, result in pairs_of(round_)[:1]:
             if result and carries(call) and carries(result[1]):
-                return _emptied(round_, scribe)
+                return _emptied(round_, factory)
     return None
 
 
@@ -62,17 +61,17 @@ def heading(history: Sequence[Entry], spans: Sequence[range], legend: str = "") 
     return f"{HEADING_START}{steps} are folded ({stamp(history[-1])}){legend and f': {legend}'}]"
 
 
-def _emptied(round_: Round, scribe: Scribe) -> Carrier:
-    count = scribe.counter.text
+def _emptied(round_: Round, factory: EntryFactory) -> LogCall:
+    count = factory.counter.text
     entries = []
-    for entry in narrowed(settled(round_, scribe)[0], slice(1), scribe).entries:
+    for entry in narrowed(settled(round_, factory)[0], slice(1), factory).entries:
         parts = list(entry.message.parts)
         for index, part in enumerate(parts):
             if part.kind == "result":
                 parts[index] = part.saying("…")._replace(is_error=False)
             elif part.kind == "call" and count(part.text) > ARGUMENT_TOKENS:
                 parts[index] = part.saying(shrink_json(part.text, ARGUMENT_TOKENS, count))
-        entries.append(scribe.add(entry.message.with_parts(parts)))
+        entries.append(factory.add(entry.message.with_parts(parts)))
         if entry.message.role == "tool":
             break
-    return Carrier(tuple(entries))
+    return LogCall(tuple(entries))

@@ -262,7 +262,7 @@ class TestStore:
     def test_a_conversation_in_use_is_renewed_between_folds(self, monkeypatch):
         ctx = context()
         ctx.fit(tool_loop(30))
-        monkeypatch.setattr("ctxfold.engine.fitting.RENEWAL_SECONDS", 0)
+        monkeypatch.setattr("ctxfold.conversation.records.RENEWAL_SECONDS", 0)
         ctx.fit([*tool_loop(30), *steps(1, "new", lines=1)])
         assert not ctx.report.folded and [head.length for head in ctx.archive.heads()] == [64]
 

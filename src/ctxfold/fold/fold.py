@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 from ctxfold.entries import Entry, Round, tokens_of
 from ctxfold.errors import CtxfoldError
 from ctxfold.fold.arrival import is_mid_reply
-from ctxfold.fold.carrier import find_carrier, heading, without_tool_output
 from ctxfold.fold.draft import Draft, Gap, Log, Strategy, Writer
-from ctxfold.fold.essentials import Essentials, fitted, foldable_rounds, opening_end, repeated
 from ctxfold.fold.layout import Laid, Layout, merged_system, spans_outside, standing_system
+from ctxfold.fold.log_call import find_log_call, heading, without_tool_output
 from ctxfold.fold.pairs import settled
 from ctxfold.fold.related import related_room, related_turns
-from ctxfold.fold.scribe import Scribe
-from ctxfold.fold.squeeze import Squeezer
-from ctxfold.fold.view import View
+from ctxfold.fold.required import Required, fitted, foldable_rounds, opening_end, repeated
+from ctxfold.fold.sent import LastFold, View
+from ctxfold.fold.shrinking import MessageShrinker
 from ctxfold.formats.values import without
+from ctxfold.history import EntryFactory
 from ctxfold.messages import Json
 from ctxfold.naming import name_of
 from ctxfold.search import HistoryIndex
@@ -43,11 +43,8 @@ class TooLarge(Exception):
 
 class Folded(NamedTuple):
     view: View
-    log_end: int
-    shares: dict[str, int]
-    memo: Json
-    unfinished: int | None  # where the newest round begins, if it had to be closed before its time
-    repairs: list[str]
+    last: LastFold
+    repairs: tuple[str, ...]
     summary: Any
 
 
@@ -62,8 +59,9 @@ class Fold:
     memo: Json
     limit: int  # what the budget leaves after the system prompt and the tools
     strategy: Strategy
-    squeezer: Squeezer
-    index: HistoryIndex | None  # for related turns, if they are wanted
+    shrinker: MessageShrinker
+    summarize: Writer | None
+    index: HistoryIndex
     cache: dict[Any, Any]
     keep_rounds: int | None = None
     is_asked: bool = False  # by the program or a round trigger, so the view may well fit
@@ -72,25 +70,27 @@ class Fold:
     unfinished: int | None = None
 
     @property
-    def scribe(self) -> Scribe:
-        return self.squeezer.scribe
+    def factory(self) -> EntryFactory:
+        return self.shrinker.factory
 
     def run(self) -> Folded:
-        essentials, older = self._essentials()
-        layout, spare = self._fit(essentials)
+        required, older = self._required()
+        layout, spare = self._fit(required)
         system = standing_system(
             [entry for entry in self.history[self.start :] if entry.message.role == "system"], spare
         )
         spare -= tokens_of(system)
         quotations = int(spare * QUOTATION_SHARE)
-        count = self.scribe.counter.text
+        count = self.factory.counter.text
         spare -= count(self.notes.render(count, quotations, lambda _: True)) - count(layout.anchors)
-        related = min(related_room(self.history, self.limit), spare) if self.index else 0
-        draft = self._choose(older, layout.rounds[-1], spare - related)
+        draft = self._choose(older, layout.rounds[-1], spare)
+        related = min(related_room(self.history, self.limit), spare) if draft.related_turns else 0
+        if related:
+            draft = self._choose(older, layout.rounds[-1], spare - related)
 
         layout = self._keep(layout, draft.rounds, system, quotations, self.limit - related)
-        if self.index:
-            turns = related_turns(self.history, self._spans(layout), related, self.index, self.scribe)
+        if related:
+            turns = related_turns(self.history, self._spans(layout), related, self.index, self.factory)
             layout = layout._replace(related=turns)
         layout, laid = self._tell(layout, draft)
         shares = {
@@ -98,16 +98,15 @@ class Fold:
             "log": count(layout.log),
             "anchors": count(layout.anchors),
         }
-        view = View.of(self.squeezer.relieve(laid.entries), self.scribe)
-        return Folded(
-            view, laid.log_end, shares, self.memo, self.unfinished, list(dict.fromkeys(self.repairs)), self.summary
-        )
+        view = View.of(self.shrinker.relieve(laid.entries), self.factory)
+        last = LastFold(laid.log_end, shares, self.memo, None, self.unfinished, draft.related_turns)
+        return Folded(view, last, tuple(dict.fromkeys(self.repairs)), self.summary)
 
     def unshrunk_size(self) -> int:
         """The least limit at which nothing that a view must show is shrunk."""
-        return self._bare(self._essentials()[0]).laid(self.scribe).tokens
+        return self._bare(self._required()[0]).laid(self.factory).tokens
 
-    def _essentials(self) -> tuple[Essentials, list[Round]]:
+    def _required(self) -> tuple[Required, list[Round]]:
         """What must be shown, and the older rounds that a strategy may keep."""
         end = opening_end(self.history, self.start)
         opening = tuple(self.history[self.start : end])
@@ -122,27 +121,27 @@ class Fold:
             self.unfinished = newest.entries[0].position
         newest = self._settled(newest)
         seen = {entry.position for entry in (*opening, *newest.entries) if entry.position >= read_from}
-        return Essentials(opening, repeated(self.history, seen, self.scribe), newest), older
+        return Required(opening, repeated(self.history, seen, self.factory), newest), older
 
-    def _bare(self, essentials: Essentials) -> Layout:
-        pins = self.notes.render(self.scribe.counter.text, 0, lambda _: False)
-        return self._headed(Layout(essentials.opening, essentials.repeated, [essentials.newest], anchors=pins))
+    def _bare(self, required: Required) -> Layout:
+        pins = self.notes.render(self.factory.counter.text, 0, lambda _: False)
+        return self._headed(Layout(required.opening, required.repeated, [required.newest], anchors=pins))
 
-    def _fit(self, essentials: Essentials) -> tuple[Layout, int]:
+    def _fit(self, required: Required) -> tuple[Layout, int]:
         """The smallest view that is worth sending, and the tokens that it leaves."""
-        layout = self._bare(essentials)
+        layout = self._bare(required)
         has_gap = bool(layout.log)
-        size = layout.laid(self.scribe).tokens
-        limit = self.limit - (size - tokens_of(essentials.entries))
+        size = layout.laid(self.factory).tokens
+        limit = self.limit - (size - tokens_of(required.entries))
         while True:
-            smaller = fitted(essentials, limit, self.squeezer, has_gap)
-            if smaller != essentials:
+            smaller = fitted(required, limit, self.shrinker, has_gap)
+            if smaller != required:
                 layout = self._bare(smaller)
-                size = layout.laid(self.scribe).tokens
+                size = layout.laid(self.factory).tokens
             if size <= self.limit:
                 return layout, self.limit - size
             if tokens_of(smaller.entries) > limit:
-                parts = self.notes.breakdown(self.scribe.counter.text)
+                parts = self.notes.breakdown(self.factory.counter.text)
                 parts |= {
                     "task": tokens_of([*smaller.opening, *smaller.repeated]),
                     "newest round": smaller.newest.tokens,
@@ -151,20 +150,28 @@ class Fold:
             limit -= size - self.limit
 
     def _choose(self, older: Sequence[Round], newest: Round, spare: int) -> Draft:
-        """Ask the strategy, and accept from it only rounds that it was offered, as they were or masked."""
+        """Ask the strategy, and accept from it only rounds that it was offered, as they were or made smaller."""
         # A fold that the budget did not force takes its measure from the view, or its log would only grow.
         room = newest.tokens + max(spare - (max(self.limit - self.view.tokens, 0) if self.is_asked else 0), 0)
         offered = (*older, newest) if newest.entries else tuple(older)
         allowed = {id(round_): round_ for round_ in offered}
 
-        def mask(round_: Round) -> Round:
-            masked = self.squeezer.mask(round_)
-            return allowed.setdefault(id(masked), masked) if id(round_) in allowed else masked
+        def allow(round_: Round, smaller: Round) -> Round:
+            return allowed.setdefault(id(smaller), smaller) if id(round_) in allowed else smaller
 
-        draft = Draft(offered, room, int(DEPTH * room), self.keep_rounds, self.history, self.notes, mask)
+        draft = Draft(
+            offered,
+            room,
+            int(DEPTH * room),
+            self.keep_rounds,
+            self.history,
+            self.notes,
+            mask=lambda round_: allow(round_, self.shrinker.mask(round_)),
+            shrink=lambda round_, tokens: allow(round_, self.shrinker.shrunk_round(round_, tokens)),
+        )
         chosen = self.strategy(draft) if offered else draft
         if any(id(round_) not in allowed and round_ not in offered for round_ in chosen.rounds):
-            raise CtxfoldError("A strategy may return only the rounds of its draft, as they are or through `mask`.")
+            raise CtxfoldError("A strategy may return only the rounds of its draft: as they are, masked or shrunk.")
         by_position = {round_.entries[0].position: round_ for round_ in chosen.rounds}
         last = newest.entries[0].position if newest.entries else -1
         kept = (*(by_position[position] for position in sorted(by_position) if position != last), newest)
@@ -177,7 +184,7 @@ class Fold:
         self, layout: Layout, rounds: Sequence[Round], system: Sequence[Entry], quotations: int, limit: int
     ) -> Layout:
         """The layout with these rounds, or with fewer if repairs and seams make them too large."""
-        bare, count = layout, self.scribe.counter.text
+        bare, count = layout, self.factory.counter.text
         older = [each for round_ in rounds[:-1] if (each := self._settled(round_)).entries]
         while True:
             layout = self._headed(bare._replace(rounds=[*older, rounds[-1]]))
@@ -188,10 +195,10 @@ class Fold:
                 return position not in kept and self.history[position].ref not in copied
 
             layout = layout._replace(
-                system=merged_system([entry for entry in system if entry.position not in kept], self.scribe),
+                system=merged_system([entry for entry in system if entry.position not in kept], self.factory),
                 anchors=self.notes.render(count, quotations, is_folded),
             )
-            excess = layout.laid(self.scribe).tokens - limit
+            excess = layout.laid(self.factory).tokens - limit
             if excess <= 0:
                 return layout
             if not older:
@@ -201,38 +208,36 @@ class Fold:
 
     def _tell(self, layout: Layout, draft: Draft) -> tuple[Layout, Laid]:
         """Add the summary and the log, in what room is left."""
-        laid = layout.laid(self.scribe)
+        laid = layout.laid(self.factory)
         if laid.tokens > self.limit:
             layout = layout._replace(related=())
-            laid = layout.laid(self.scribe)
-        spans, summaries = self._spans(layout), self.squeezer.summaries
-        if not spans or not (draft.writer or summaries):
+            laid = layout.laid(self.factory)
+        spans = self._spans(layout)
+        if not spans or not (draft.writer or self.summarize):
             return layout, laid
-        carrier = find_carrier(self.history, spans, self.scribe)
-        free = self.limit - laid.tokens - LEGEND_TOKENS - (carrier.tokens if carrier else 0)
+        log_call = find_log_call(self.history, spans, self.factory)
+        free = self.limit - laid.tokens - LEGEND_TOKENS - (log_call.tokens if log_call else 0)
         room = min(free, max(draft.target - draft.tokens, int(LOG_FLOOR * draft.target / DEPTH)))
         if room < LEAST_LOG_TOKENS:
             return layout, laid
 
         shown = [*self.history[: self.start], *layout.kept, *layout.still_repeated]
         shrunk = tuple(entry.position for entry in layout.rounds[-1].entries if entry.edited and entry.position >= 0)
-        history = self.history if carrier else without_tool_output(self.history)
-        count = self.scribe.counter.text
+        history = self.history if log_call else without_tool_output(self.history)
+        count = self.factory.counter.text
         gap = Gap(history, spans, shown, shrunk, self.notes, room, count, None, self.cache)
-        summary = self._write(
-            "summary", summaries.write if summaries else None, gap, SUMMARY_SHARE if draft.writer else 1
-        )
+        summary = self._write("summary", self.summarize, gap, SUMMARY_SHARE if draft.writer else 1)
         self.summary = summary.report
         log = self._write_log(draft.writer, replace(gap, room=room - count(summary.text) - count(summary.quotes)))
 
         text, quotes = _joined(summary.text, log.text), _joined(summary.quotes, log.quotes)
         while text or quotes:
             told = layout._replace(
-                carrier=carrier if text else None,
+                log_call=log_call if text else None,
                 log=_joined(heading(self.history, spans, log.legend if log.text else ""), text),
                 anchors=_joined(quotes, layout.anchors),
             )
-            full = told.laid(self.scribe)
+            full = told.laid(self.factory)
             if (excess := full.tokens - self.limit) <= 0:
                 return told, full
             text, quotes = (_trimmed(text, excess, count), quotes) if text else ("", "")
@@ -260,7 +265,7 @@ class Fold:
         return spans_outside(layout.kept, self.start, len(self.history))
 
     def _settled(self, round_: Round) -> Round:
-        round_, repairs = settled(round_, self.scribe)
+        round_, repairs = settled(round_, self.factory)
         self.repairs += repairs
         return round_
 

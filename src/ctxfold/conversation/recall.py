@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ctxfold.entries import Entry
 from ctxfold.errors import CtxfoldError
-from ctxfold.fold.refs import is_lost
 from ctxfold.formats.values import parsed
+from ctxfold.history import is_lost
 from ctxfold.messages import Json, Part, Tool
 from ctxfold.search import RECALL_TOOL, Hit
 from ctxfold.tokens import Count

@@ -204,7 +204,7 @@ def test_folded_media_count_towards_the_bound_on_memory(monkeypatch):
     class Picture(str):
         pass
 
-    monkeypatch.setattr("ctxfold.engine.branch.MOST_BYTES", 1_500_000)
+    monkeypatch.setattr("ctxfold.conversation.cache.MOST_BYTES", 1_500_000)
     ctx, held = context(), []
     for number in range(4):
         held.append(weakref.ref(url := Picture(f"data:image/png;base64,{PIXEL}{str(number) * 1_000_000}")))

@@ -1,9 +1,4 @@
-"""Recognising one of our own views when the caller feeds it back, as it was or with edits.
-
-history   S U a1 r1 a2 r2 a3 r3
-view      S U a1 LOG    a3 r3
-fed back  S U a1 LOG    a3 r3 a4 r4     Alias(given=4, history=6), and the rest follows one to one
-"""
+"""The signs by which a view is known when it is fed back, and the matching of one that comes back with edits."""
 
 from __future__ import annotations
 
@@ -11,25 +6,19 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ctxfold.archive import Archive, Record, Scope, decode, encode
+from ctxfold.conversation.stored_format import (
+    ALIAS_SLOT,
+    alias_node,
+    outline_node,
+    outline_slot,
+    outline_value,
+    short_name,
+)
 from ctxfold.entries import Entry
-from ctxfold.fold.scribe import hashed, next_key
-from ctxfold.fold.squeeze import is_stamped, stamp, stamps_in
-from ctxfold.fold.view import View
+from ctxfold.fold.sent import Sent
+from ctxfold.history import History, next_key, stamp, stamps_in
 
 MOST_CANDIDATES = 4
-
-
-class Alias(NamedTuple):
-    """The first `given` messages of the caller's list stand for the first `history` originals."""
-
-    given: int = 0
-    history: int = 0
-
-    def in_history(self, index: int) -> int:
-        return index - self.given + self.history
-
-    def in_given(self, position: int) -> int:
-        return position - self.history + self.given
 
 
 class Likeness(NamedTuple):
@@ -58,41 +47,31 @@ class Likeness(NamedTuple):
         return originals
 
 
-def records_for(view: View, log_end: int, history: Sequence[Entry], start: int, root: bytes) -> Iterator[Record]:
+def signs_of(sent: Sent, history: History, root: bytes) -> Iterator[Record]:
     """An alias after the view's last change and one after its log, and an outline in case it comes back edited."""
-    entries = view.entries
-    if not _stamps_cover_reasoning(entries, history):
+    entries, originals, start = sent.view.entries, history.entries, history.start
+    if not _stamps_cover_reasoning(entries, originals):
         return
-    keys = [history[start - 1].key if start else root]
+    keys = [originals[start - 1].key if start else root]
     for entry in entries:
         keys.append(next_key(keys[-1], entry, is_preamble=False))
-    is_whole = bool(entries) and entries[-1].position == len(history) - 1
-    changed = len(entries) - (view.verbatim if is_whole else 0)
-    stamped = [index for index in range(changed) if is_stamped(entries[index])]
-    for end in sorted({changed, log_end + 1} - {0}):
+    is_whole = bool(entries) and entries[-1].position == len(originals) - 1
+    changed = len(entries) - (sent.view.verbatim if is_whole else 0)
+    for end in sorted({changed, sent.fold.log_end + 1} - {0}):
         positions = [entry.position for entry in entries[end:] if entry.position >= 0]
-        length = len(history) - len(positions)
-        if positions == list(range(length, len(history))) and length > start:
-            yield Record(_alias_node(keys[end]), "alias", encode(length), history[length - 1].key)
+        length = len(originals) - len(positions)
+        if positions == list(range(length, len(originals))) and length > start:
+            yield Record(alias_node(keys[end]), ALIAS_SLOT, encode(length), originals[length - 1].key)
 
-    places = [entry.position - start if entry.position >= 0 else None for entry in entries[:changed]]
-    length = len(history) - start - (len(entries) - changed)
-    outline = encode([list(zip(map(_short, entries), places, strict=False)), length])
+    stamped = [index for index in range(changed) if entries[index].stamped]
+    outline = outline_value(entries[:changed], start, len(originals) - start - (len(entries) - changed))
     for index in {*stamped[:1], *stamped[-1:]}:
-        yield Record(_stamp_node(entries, index), f"outline:{keys[changed].hex()}", outline, history[-1].key)
-
-
-def find_alias(archive: Archive, scope: Scope, entries: Sequence[Entry]) -> tuple[Alias, bytes] | None:
-    """The longest start of a list that is one of our views, and the key of the history that it stands for."""
-    lengths = {_alias_node(entry.key): entry.position + 1 for entry in entries}
-    for found in archive.records(scope, lengths)[-1:]:
-        return Alias(lengths[found.node], decode(found.value)), found.tip
-    return None
+        yield Record(outline_node(entries, index), outline_slot(keys[changed]), outline, history.tip)
 
 
 def find_likenesses(archive: Archive, scope: Scope, entries: Sequence[Entry], start: int, since: int) -> list[Likeness]:
     """The views that have one of the list's stamped messages after `since`, the most alike first."""
-    nodes = [_stamp_node(entries, entry.position) for entry in entries[since:] if entry.ref and is_stamped(entry)]
+    nodes = [outline_node(entries, entry.position) for entry in entries[since:] if entry.stamped]
     outlines = archive.records(scope, dict.fromkeys([*nodes[:1], *nodes[-2:]])) if nodes else []
     likenesses = [_aligned(found, entries, start) for found in outlines]
     return sorted(likenesses, key=lambda each: (-len(each.stamps), -each.score))[:MOST_CANDIDATES]
@@ -105,7 +84,7 @@ def _aligned(found: Record, entries: Sequence[Entry], start: int) -> Likeness:
     outline, length = decode(found.value)
     given = entries[start:]
     shown = {place for _, place in outline}
-    matcher = SequenceMatcher(None, [name for name, _ in outline], list(map(_short, given)), autojunk=False)
+    matcher = SequenceMatcher(None, [name for name, _ in outline], list(map(short_name, given)), autojunk=False)
     plan: list[tuple[int | None, Entry | None]] = []
     stamps: set[str] = set()
     outlined = taken = passed = score = 0
@@ -146,17 +125,3 @@ def _shows_all(shown: Entry, original: Entry) -> bool:
     """Whether a message of a view is the original, or that with a note added."""
     mine, theirs = ([(part.kind, part.text, part.media) for part in each.message.parts] for each in (shown, original))
     return mine[: len(theirs)] == theirs
-
-
-def _short(entry: Entry) -> str:
-    return entry.digest[:6].hex()
-
-
-def _alias_node(key: bytes) -> bytes:
-    return hashed(b"view" + key)
-
-
-def _stamp_node(entries: Sequence[Entry], index: int) -> bytes:
-    """Anyone can type a message in the user's role, so there it counts only behind the turn that we put before it."""
-    is_typed = entries[index].message.role != "tool" and index > 0 and entries[index - 1].message.role != "system"
-    return hashed(b"stamp" + (entries[index - 1].digest if is_typed else b"") + entries[index].digest)

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from weakref import WeakKeyDictionary
 
 from ctxfold.archive import Scope
-from ctxfold.engine.fit import Fit
+from ctxfold.conversation.fit import Fit
 
 MOST_CONTEXTS_A_THREAD = 2_048
 

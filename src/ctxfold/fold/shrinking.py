@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Literal, NamedTuple
 
 from ctxfold.entries import Entry, Round, tokens_of
-from ctxfold.fold.scribe import Scribe
-from ctxfold.fold.view import View
+from ctxfold.fold.report import SummaryReport
+from ctxfold.fold.sent import View
+from ctxfold.history import EntryFactory, stamp
 from ctxfold.messages import Message, Part
 from ctxfold.search import Embedder
 from ctxfold.shrink import shrink_json, shrink_with
-from ctxfold.summaries import Summaries, SummaryReport
 from ctxfold.text.limits import fair_cap
+from ctxfold.tokens import Count
 
 Source = Literal["output", "model", "person"]
 
@@ -23,21 +23,8 @@ SHORTEST_EXCERPT = 16  # tokens
 MEDIA_LOAD_AFTER_FOLD = 0.6
 QUERY_CHARACTERS = 2_000
 
-_STAMPED = re.compile(r"\[[^\n]{1,120}? \(([0-9a-f]{8})\)")
-
-
-def stamp(entry: Entry) -> str:
-    """Sets a view apart from any other history's, so that it can be recognised when it is fed back."""
-    return entry.key[:4].hex()
-
-
-def is_stamped(entry: Entry) -> bool:
-    return any(_STAMPED.match(part.text) for part in entry.message.parts)
-
-
-def stamps_in(entry: Entry) -> list[str]:
-    """Anywhere in it, since a mark may follow a text or stand among a call's arguments."""
-    return [found for part in entry.message.parts for found in _STAMPED.findall(part.text)]
+# An oversized result within so many tokens, for a query, if a model can do that soundly.
+Condense = Callable[[str, int, str, Count], tuple[str | None, SummaryReport | None]]
 
 
 def source_of(entry: Entry, part: Part) -> Source | None:
@@ -60,15 +47,15 @@ class _Piece(NamedTuple):
     tokens: int
 
 
-class Squeezer(NamedTuple):
-    scribe: Scribe
+class MessageShrinker(NamedTuple):
+    factory: EntryFactory
     task: str = ""
     embedder: Embedder | None = None
-    summaries: Summaries | None = None
+    condense: Condense | None = None
     on_condensed: Callable[[SummaryReport], object] = lambda report: None
     whole: Collection[str] = ()  # refs that it leaves alone
 
-    def squeeze(self, entries: Sequence[Entry], goal: int, sources: Collection[Source], spare: int = 0) -> list[Entry]:
+    def shrink(self, entries: Sequence[Entry], goal: int, sources: Collection[Source], spare: int = 0) -> list[Entry]:
         """Shrink the largest parts from these sources towards a total of `goal`, none of them below `spare`."""
         result = list(entries)
         excess = tokens_of(entries) - goal
@@ -86,6 +73,9 @@ class Squeezer(NamedTuple):
         pieces = [piece for piece in self._pieces(round_.entries, ["output"]) if piece.tokens > WORTH_MASKING]
         return Round(tuple(self._cut(round_.entries, pieces, 0)))
 
+    def shrunk_round(self, round_: Round, tokens: int) -> Round:
+        return Round(tuple(self.shrink(round_.entries, tokens, ["output"])))
+
     def cap(self, round_: Round, limit_for: Callable[[str], int | None], since: int) -> Round:
         """Hold each result from position `since` on to its tool's limit."""
         entries = list(round_.entries)
@@ -102,8 +92,8 @@ class Squeezer(NamedTuple):
 
     def relieve(self, entries: Sequence[Entry]) -> list[Entry]:
         """Fold media, the oldest first, until the provider's limits on bytes and images are well out of reach."""
-        entries, scribe = list(entries), self.scribe
-        view = View.of(entries, scribe)
+        entries, factory = list(entries), self.factory
+        view = View.of(entries, factory)
         last = len(entries) - 1
         holders = [
             (bool(entry.words) or index == last, index, number)
@@ -111,26 +101,26 @@ class Squeezer(NamedTuple):
             for number, part in enumerate(entry.message.parts)
             if part.media and source_of(entry, part)
         ]
-        for is_dear, index, number in sorted(holders) if view.media_load(scribe) > 1 else ():
-            if view.media_load(scribe) <= (1 if is_dear else MEDIA_LOAD_AFTER_FOLD):
+        for is_dear, index, number in sorted(holders) if view.media_load(factory) > 1 else ():
+            if view.media_load(factory) <= (1 if is_dear else MEDIA_LOAD_AFTER_FOLD):
                 break
             entry, parts = entries[index], list(entries[index].message.parts)
             gone = parts[number].media
             parts[number] = _saying(parts[number], f"{parts[number].text}\n{_mark(entry, number, 'media')}".lstrip())
-            entries[index] = scribe.edit(entry, entry.message.with_parts(parts))
+            entries[index] = factory.edit(entry, entry.message.with_parts(parts))
             images = sum(media.kind == "image" for media in gone)
             view = view._replace(size=view.size - entry.size + entries[index].size, images=view.images - images)
         return entries
 
     def _pieces(self, entries: Sequence[Entry], sources: Collection[Source]) -> list[_Piece]:
-        count = self.scribe.counter.message
+        count = self.factory.counter.message
         return [
             _Piece(index, number, entry.tokens if len(parts) == 1 else count(Message(entry.message.role, (part,))))
             for index, entry in enumerate(entries)
             if entry.ref not in self.whole
             for parts in [entry.message.parts]
             for number, part in enumerate(parts)
-            if source_of(entry, part) in sources and self.scribe.format.carries_text(part)
+            if source_of(entry, part) in sources and self.factory.format.carries_text(part)
         ]
 
     def _cut(self, entries: Sequence[Entry], pieces: Sequence[_Piece], tokens: int) -> list[Entry]:
@@ -141,15 +131,15 @@ class Squeezer(NamedTuple):
             call = calls.get(entry.message.parts[piece.part].id)
             asked = call.readable[:QUERY_CHARACTERS] if call else reply[-QUERY_CHARACTERS:]
             part = self._shrunk(entry, piece.part, tokens, asked)
-            if self.scribe.counter.message(Message(entry.message.role, (part,))) < piece.tokens:
+            if self.factory.counter.message(Message(entry.message.role, (part,))) < piece.tokens:
                 changed.setdefault(piece.entry, list(entry.message.parts))[piece.part] = part
         result = list(entries)
         for index, parts in changed.items():
-            result[index] = self.scribe.edit(entries[index], entries[index].message.with_parts(parts))
+            result[index] = self.factory.edit(entries[index], entries[index].message.with_parts(parts))
         return result
 
     def _shrunk(self, entry: Entry, number: int, tokens: int, asked: str) -> Part:
-        part, counter = entry.message.parts[number], self.scribe.counter
+        part, counter = entry.message.parts[number], self.factory.counter
         mark = _mark(entry, number, "excerpt")
         room = tokens - counter.message(Message(entry.message.role, (_saying(part, f"{mark}\n"),)))
         if part.kind == "call":
@@ -161,8 +151,8 @@ class Squeezer(NamedTuple):
         is_output = source_of(entry, part) == "output"
         query = f"{asked}\n{self.task}" if is_output else ""
         condensed = None
-        if self.summaries and is_output:
-            condensed, report = self.summaries.condense(part.text, room, query, counter.text)
+        if self.condense and is_output:
+            condensed, report = self.condense(part.text, room, query, counter.text)
             if report:
                 self.on_condensed(report)
         return _saying(part, f"{mark}\n{condensed or shrink_with(part.text, room, query, counter.text, self.embedder)}")

@@ -1,0 +1,218 @@
+"""The next view: append the new messages, add what was asked for, and fold if that is due.
+
+Nothing here touches the store, or changes an argument.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ctxfold.entries import Entry, tokens_of
+from ctxfold.errors import BudgetError
+from ctxfold.fold.arrival import capped, is_mid_reply, with_update, without_bound_reasoning
+from ctxfold.fold.fold import Fold, Folded, TooLarge
+from ctxfold.fold.related import with_related_turns
+from ctxfold.fold.report import Report, SummaryReport
+from ctxfold.fold.restating import restated
+from ctxfold.fold.sent import Sent, View
+from ctxfold.fold.shrinking import QUERY_CHARACTERS, MessageShrinker
+from ctxfold.fold.terms import Terms
+from ctxfold.fold.trigger import Moment
+from ctxfold.history import History
+from ctxfold.messages import Message
+from ctxfold.tokens.calibration import Calibration
+from ctxfold.tokens.models import most_input
+
+_LOST = "the originals behind this view are not in the store, so its old refs cannot be recalled"
+
+
+class Plan(NamedTuple):
+    sent: Sent  # what to send
+    appended: Sent  # what plain appending gives; the same object if that will do
+    folded: Folded | None = None
+    condensed: tuple[SummaryReport, ...] = ()
+
+    def report(self, history: History, terms: Terms) -> Report:
+        sent, folded, view, overhead = self.sent, self.folded, self.sent.view, terms.budget - terms.room
+        task = next((entry.tokens for entry in view.entries if entry.words), 0)
+        shares = sent.fold.shares or {"task": min(task, view.tokens), "log": 0, "anchors": 0}
+        sizes = (
+            {} if view is self.appended.view else {each.position: each.tokens for each in self.appended.view.entries}
+        )
+        edited = [entry for entry in view.entries[: len(view.entries) - view.verbatim] if entry.edited] if sizes else []
+        tokens = sent.calibration.estimate(overhead + size_of(view, terms))
+        return Report(
+            terms.budget,
+            tokens,
+            sent.calibration.estimate(overhead + sent.tokens),
+            terms.fixed | shares | {"recent": max(size_of(view, terms) - sum(shares.values()), 0)},
+            folded=folded is not None,
+            folds=sent.folds,
+            shrunk=tuple([entry.public_ref for entry in edited if entry.tokens < sizes.get(entry.position, 0)]),
+            repairs=(folded.repairs if folded else ()) + (_LOST,) * history.has_lost_refs,
+            over_budget=tokens > terms.budget,
+            summary=folded.summary if folded else None,
+            condensed=self.condensed,
+        )
+
+
+def plan(last: Sent, history: History, terms: Terms) -> Plan:
+    appended = last.arrived(history, len(history.entries), terms.program.modules)._replace(at=terms.now)
+    if terms.is_on_server:
+        return Plan(appended, appended)
+    condensed: list[SummaryReport] = []
+    call = _Call(history, terms, history.entries[max(last.depth, history.start) :], condensed)
+    sent, update = call.noted(call.edited(appended))
+    limit = sent.calibration.allowance(terms.budget) - (terms.budget - terms.room) - terms.reserve
+    is_asked = bool(sent.view.entries) and (terms.must_fold or call.is_triggered(last, sent, limit))
+    is_due = is_asked or size_of(sent.view, terms) > limit or bool(call.new and sent.fold.unfinished is not None)
+    folded = None
+    if terms.policy.by_provider:
+        sent = call.added(sent, update, limit)
+    elif not is_due and call.fits((added := call.added(sent, update, limit)).view, limit):
+        sent = added
+    elif folded := call.folded(sent, limit, is_asked):
+        room = None if is_asked else terms.room - terms.reserve
+        sent = sent._replace(view=folded.view, folds=sent.folds + 1, fold=folded.last._replace(room=room))
+    return Plan(appended if sent is appended or sent == appended else sent, appended, folded, tuple(condensed))
+
+
+def size_of(view: View, terms: Terms) -> int:
+    """The tokens of a view that the provider will read."""
+    return view.tokens - (0 if terms.reads_old_reasoning else view.old_reasoning)
+
+
+def is_needless(room: int | None, calibration: Calibration, history: History, terms: Terms) -> bool:
+    """Whether a fold made in so much room was made for a tighter request, and the whole history fits this one."""
+    if room is None or room >= terms.room:
+        return False
+    whole = terms.budget - terms.room + tokens_of(history.entries[history.start :])
+    return whole <= calibration.allowance(terms.budget)
+
+
+class _Call(NamedTuple):
+    history: History
+    terms: Terms
+    new: Sequence[Entry]  # the entries that no view has shown yet
+    condensed: list[SummaryReport]
+
+    def edited(self, sent: Sent) -> Sent:
+        entries: Sequence[Entry] = sent.view.entries
+        if self.terms.must_unbind:
+            entries = without_bound_reasoning(entries, self.history.factory)
+        if self.new and (cap_for := self.terms.policy.cap_for):
+            entries = capped(entries, len(self.new), cap_for, self._shrinker())
+        return self._showing(sent, entries)
+
+    def noted(self, sent: Sent) -> tuple[Sent, str]:
+        """With the program's changes, and the note that tells the model of them."""
+        entries, program = self.history.entries, self.terms.program
+        changes, heads = program.since(sent.change_heads)
+        if not sent.view.entries or (changes and is_mid_reply(sent.view.entries)):
+            return sent, ""
+        notes = sent.notes.after(changes, entries) if changes else sent.notes
+        if words := next((entry.words for entry in reversed(self.new) if entry.words), ""):
+            notes = notes.woken(words, program.modules)
+        update = "" if notes is sent.notes else notes.update_since(sent.notes)
+        if changes or update:
+            sent = sent.noting(notes, len(entries) - bool(self.new and entries[-1].words))._replace(change_heads=heads)
+        if compactions := [
+            each.position for each in self.new for part in each.message.parts if part.kind == "compaction"
+        ]:
+            update = restated(sent, self.history, compactions[-1], self.terms)
+        return sent, update
+
+    def is_triggered(self, last: Sent, sent: Sent, limit: int) -> bool:
+        terms = self.terms
+        if not (self.new and terms.policy.triggers):
+            return False
+        moment = Moment(
+            terms.model,
+            tokens=size_of(sent.view, terms),
+            room=limit,
+            fixed=terms.budget - terms.room,
+            new=sent.tokens - last.tokens,
+            history_tokens=sent.tokens,
+            replies=sent.view.replies,
+            folds=sent.folds,
+            is_new_request=bool(self.new[-1].words),
+            usage=last.usage,
+            now=terms.now,
+            idle_seconds=None if last.at is None else terms.now - last.at,
+        )
+        return any(trigger(moment) for trigger in terms.policy.triggers)
+
+    def added(self, sent: Sent, update: str, limit: int) -> Sent:
+        """With the related turns and the update in its view."""
+        entries: Sequence[Entry] = sent.view.entries
+        if self.new and self.new[-1].words and sent.fold.related_turns:
+            entries = with_related_turns(entries, self.history, limit, self.terms.workspace.passages)
+        if update:
+            entries = with_update(entries, len(self.new), update, self.history.factory)
+        return self._showing(sent, entries)
+
+    def fits(self, view: View, limit: int) -> bool:
+        return size_of(view, self.terms) <= limit and view.media_load(self.history.factory) <= 1
+
+    def folded(self, sent: Sent, limit: int, is_asked: bool) -> Folded | None:
+        """The fold, unless it would change nothing."""
+        history, policy, view = self.history, self.terms.policy, sent.view
+        if (since := sent.fold.unfinished) is not None:
+            earlier = [entry for entry in view.entries if entry.position < since]
+            view = View.of([*earlier, *history.entries[since:]], history.factory)
+        fold = Fold(
+            _for_strategies(history, sent.subtasks),
+            history.start,
+            view,
+            sent.notes,
+            sent.fold.memo or {},
+            limit,
+            policy.strategy,
+            self._shrinker(),
+            policy.summarize,
+            *self.terms.workspace,
+            keep_rounds=policy.keep_when_asked if is_asked else policy.keep_rounds,
+            is_asked=is_asked,
+        )
+        folded = self._run(fold, sent.calibration)
+        is_same = [entry.digest for entry in folded.view.entries] == [entry.digest for entry in sent.view.entries]
+        return None if is_same else folded
+
+    def _run(self, fold: Fold, calibration: Calibration) -> Folded:
+        terms = self.terms
+        try:
+            return fold.run()
+        except TooLarge as error:
+            breakdown = terms.fixed | error.breakdown
+        if terms.stretch:
+            fold.limit = fold.unshrunk_size()
+            if ceiling := most_input(terms.model, terms.policy.window, terms.max_output) or calibration.ceiling:
+                fold.limit = min(fold.limit, calibration.allowance(ceiling) - (terms.budget - terms.room))
+            try:
+                return fold.run()
+            except TooLarge:
+                pass
+        advice = "Raise the budget, or shorten the largest of these."
+        if sum(breakdown.values()) <= terms.budget:
+            usable = calibration.allowance(terms.budget)
+            advice = f"Only {usable:,} of it are safe to use, since the provider's count may be higher. {advice}"
+        raise BudgetError(terms.budget, breakdown, advice)
+
+    def _showing(self, sent: Sent, entries: Sequence[Entry]) -> Sent:
+        return sent if entries is sent.view.entries else sent._replace(view=View.of(entries, self.history.factory))
+
+    def _shrinker(self) -> MessageShrinker:
+        task = next((entry.words for entry in reversed(self.history.entries) if entry.words), "")[:QUERY_CHARACTERS]
+        policy = self.terms.policy
+        return MessageShrinker(self.history.factory, task, policy.embedder, policy.condense, self.condensed.append)
+
+
+def _for_strategies(history: History, subtasks: Sequence[tuple[int, str]]) -> list[Entry]:
+    """Each entry with the subtask that was running, and without the system prompt: a fold is replayed under any."""
+    entries = list(history.entries)
+    entries[: history.start] = [entry._replace(message=Message("system", ())) for entry in entries[: history.start]]
+    ends = [position for position, _ in subtasks[1:]] + [len(entries)]
+    for (start, name), end in zip(subtasks, ends, strict=False):
+        entries[start:end] = [each if each.subtask else each._replace(subtask=name) for each in entries[start:end]]
+    return entries

@@ -1,0 +1,128 @@
+"""What was last sent on a branch: the view, and all that the next one builds on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ctxfold.entries import Entry
+from ctxfold.history import EntryFactory, History
+from ctxfold.messages import Json, Usage
+from ctxfold.state.changes import Change
+from ctxfold.state.modules import ModuleLibrary
+from ctxfold.state.notes import Notes
+from ctxfold.tokens.calibration import Calibration
+
+
+class View(NamedTuple):
+    """The messages that the model is sent after the system prompt, with running totals."""
+
+    entries: tuple[Entry, ...] = ()
+    tokens: int = 0
+    reasoning: int = 0
+    old_reasoning: int = 0  # from before the user's last turn
+    size: int = 0
+    images: int = 0
+    replies: int = 0  # of the model's own
+    verbatim: int = 0  # so many of the last entries are originals, one after another
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry], factory: EntryFactory) -> View:
+        return cls().plus(entries, factory)
+
+    def plus(self, entries: Sequence[Entry], factory: EntryFactory) -> View:
+        _, tokens, reasoning, old_reasoning, size, images, replies, verbatim = self
+        last = self.entries[-1] if self.entries else None
+        for entry in entries:
+            for part in entry.message.parts:
+                if part.media:
+                    images += sum(media.kind == "image" for media in part.media)
+                elif part.kind == "compaction" and factory.format.starts_afresh(entry.message):
+                    tokens = reasoning = old_reasoning = 0
+            tokens += entry.tokens
+            reasoning += entry.reasoning
+            size += entry.size
+            if entry.message.role == "user":
+                old_reasoning = reasoning
+            if entry.message.role == "assistant" and entry.position >= 0:
+                replies += last is None or last.message.role != "assistant"
+            follows = last is not None and last.position + 1 == entry.position
+            verbatim = (verbatim + 1 if follows else 1) if entry.is_original else 0
+            last = entry
+        return View((*self.entries, *entries), tokens, reasoning, old_reasoning, size, images, replies, verbatim)
+
+    def media_load(self, factory: EntryFactory) -> float:
+        """The share taken of the tighter of the provider's limits on bytes and on images."""
+        return max(self.size / (0.95 * factory.format.max_bytes), self.images / factory.counter.max_images)
+
+
+class Program(NamedTuple):
+    """What the program has set on a handle, and on the context that opened it."""
+
+    chains: tuple[dict[str, Change], ...]  # changes to pins, tasks and modules, each under a hash of its chain so far
+    modules: ModuleLibrary
+
+    def has_made(self, heads: Iterable[str]) -> bool:
+        return all(any(head in chain for chain in self.chains) for head in heads)
+
+    def since(self, heads: Sequence[str]) -> tuple[list[Change], tuple[str, ...]]:
+        """The changes after these heads, and the heads after those changes."""
+        changes: list[Change] = []
+        for chain in self.chains:
+            later = []
+            for head in reversed(chain):
+                if head in heads:
+                    break
+                later.append(chain[head])
+            changes += reversed(later)
+        return changes, tuple([next(reversed(chain)) for chain in self.chains if chain])
+
+
+class LastFold(NamedTuple):
+    log_end: int = -1
+    shares: dict[str, int] | None = None  # tokens of the task, the log and the anchors
+    memo: Json | None = None  # the writers' own
+    room: int | None = None  # what the budget left for messages, if it was that which forced the fold
+    unfinished: int | None = None  # where the newest round began, if it had to be closed before its time
+    related_turns: bool = False  # the strategy asked for them
+
+
+class Saved(NamedTuple):
+    """So many entries of the history were known to be in the archive, at that monotonic time."""
+
+    length: int = 0
+    at: float = 0.0
+
+
+class Sent(NamedTuple):
+    calibration: Calibration
+    depth: int = 0  # so many entries of the history are taken in
+    tokens: int = 0  # of those entries, without the leading system messages
+    size: int = 0  # their bytes
+    view: View = View()
+    notes: Notes = Notes()
+    change_heads: tuple[str, ...] = ()  # how far the program's changes are applied
+    subtasks: tuple[tuple[int, str], ...] = ()  # the position at which each one began
+    folds: int = 0
+    fold: LastFold = LastFold()
+    record: str = ""  # the id of the last record
+    order: tuple[int, int] = (0, 0)  # its depth, and its number along the branch
+    saved: Saved = Saved()
+    usage: Usage | None = None  # this and the time are known only to the process that sent it
+    at: float | None = None
+
+    def arrived(self, history: History, depth: int, modules: ModuleLibrary) -> Sent:
+        """With the history's next entries, up to `depth`, simply appended."""
+        if not (entries := history.entries[max(self.depth, history.start) : depth]):
+            return self
+        sent, tokens, size = self, self.tokens, self.size
+        for entry in entries:
+            tokens, size = tokens + entry.tokens, size + entry.size
+            is_heard = entry.words or any(part.name.startswith("ctxfold_") for part in entry.message.parts)
+            if is_heard and (notes := sent.notes.heard(entry, history.entries, modules)) is not sent.notes:
+                sent = sent.noting(notes, entry.position)
+        return sent._replace(depth=depth, tokens=tokens, size=size, view=self.view.plus(entries, history.factory))
+
+    def noting(self, notes: Notes, position: int) -> Sent:
+        began = ((position, notes.subtask),) if notes.subtask != self.notes.subtask else ()
+        return self._replace(notes=notes, subtasks=self.subtasks + began)

@@ -1,0 +1,52 @@
+"""All that a plan depends on, besides the history and what was last sent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ctxfold.fold.draft import Strategy, Writer
+from ctxfold.fold.sent import Program
+from ctxfold.fold.shrinking import Condense
+from ctxfold.fold.trigger import Trigger
+from ctxfold.search import Embedder, HistoryIndex
+
+
+class Policy(NamedTuple):
+    """What the settings ask of a fold. `summarize`, `condense` and `embedder` may call a model."""
+
+    strategy: Strategy
+    triggers: tuple[Trigger, ...]
+    keep_rounds: int | None
+    keep_when_asked: int | None  # in a fold that the budget did not force
+    cap_for: Callable[[str], int | None] | None
+    summarize: Writer | None
+    condense: Condense | None
+    embedder: Embedder | None
+    window: int | None
+    by_provider: bool  # the provider compacts, so we never fold
+
+
+class Workspace(NamedTuple):
+    """Work that is kept from one fit to the next. It saves time, and never changes a result."""
+
+    passages: HistoryIndex
+    scratch: dict[Any, Any]
+
+
+class Terms(NamedTuple):
+    policy: Policy
+    program: Program
+    workspace: Workspace
+    model: str
+    max_output: int
+    budget: int
+    fixed: dict[str, int]  # tokens of the system prompt, and of the tools
+    room: int  # what those leave of the budget
+    reads_old_reasoning: bool
+    is_on_server: bool
+    now: float
+    stretch: bool = False  # if the budget cannot be met, make the smallest view that the window allows
+    reserve: int = 0  # tokens to leave for messages that will follow
+    must_fold: bool = False
+    must_unbind: bool = False  # drop the reasoning that the provider has refused
