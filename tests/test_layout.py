@@ -28,7 +28,8 @@ LAYERS = [
     {"state", "search"},
     {"tokens"},
     {"formats"},
-    {"entries", "text"},
+    {"entries", "clients"},
+    {"text"},
     {"messages", "errors", "naming", "threads"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}

@@ -6,7 +6,7 @@ import copy
 import dataclasses
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal, Self, TypeVar
 from weakref import WeakValueDictionary
 
@@ -64,6 +64,7 @@ class Context:
         embedder: Embedder | None = None,
         modules: ModuleSource = None,
         compaction: Literal["ctxfold", "provider"] = "ctxfold",
+        keep_tools: Collection[str] = (),
         trigger: Trigger | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:

@@ -21,8 +21,12 @@ BRIDGE_BY_ASSISTANT = "[Noted.]"
 MAX_MESSAGE_BYTES = 200_000_000
 
 _JUMP = 10_000  # more messages than a view shows after its log
+_AHEAD_OF_LOG = 4  # messages between the place of a folded step and the text that tells of it
 _MARK = re.compile(r"\[[^\n]{1,120}? \(([0-9a-f]{8})\)")
-_HEADING = lazy(r"\[Steps [^\n(]{0,100}#(\d{1,8})(?:h\d+)?(?:, but for those still shown,)? are folded \([0-9a-f]{8}\)")
+_HEADING = lazy(
+    r"\[Steps (?=#(\d{1,8}))[^\n(]{0,100}"
+    r"#(\d{1,8})(?:h\d+)?(?:, but for those still shown,)? are folded \([0-9a-f]{8}\)"
+)
 _PRIORITIES: dict[object, int] = {"low": -1, "normal": 0, "high": 1, None: 0, -1: -1, 0: 0, 1: 1}
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
@@ -144,9 +148,12 @@ def _last_ref_of_view(history: Sequence[Entry], message: Message) -> int | None:
     """If this is a log or a block of anchors, in the place where a view has it: the last ref that it names."""
     text = message.parts[0].text if message.parts else ""
     if text.startswith("[Steps #") and (heading := _HEADING.match(text)):
+        first, last = int(heading[1]), int(heading[2])
+        if _has_jumped(history):
+            return last if first > _JUMP else None  # the view was made after an earlier loss
         is_first_result = message.role == "tool" and not any(each.message.role == "tool" for each in history)
         is_bridged = message.role == "user" and bool(history) and history[-1].message.text == BRIDGE_BY_ASSISTANT
-        return int(heading[1]) if is_first_result or is_bridged else None
+        return last if is_first_result or is_bridged or 0 <= len(history) - first <= _AHEAD_OF_LOG else None
     return 0 if message.role == "user" and text.startswith(f"<{ANCHORS_TAG}>\n") and not _has_jumped(history) else None
 
 

@@ -42,6 +42,7 @@ class Settings:
     is_user: Callable[[Json], bool | None] | None = None
     embedder: Embedder | None = None
     compaction: Literal["ctxfold", "provider"] = "ctxfold"
+    keep_tools: Collection[str] = ()
     trigger: Trigger | None = None
     clock: Callable[[], float] = time.time
 
@@ -62,6 +63,9 @@ class Settings:
             raise CtxfoldError("`is_user` must be a function of one message.")
         if not (self.trigger is None or callable(self.trigger)):
             raise CtxfoldError("`trigger` must be a function that takes a Moment, and says whether to fold.")
+        tools = self.keep_tools
+        if not isinstance(tools, list | tuple | set | frozenset) or not all(isinstance(name, str) for name in tools):
+            raise CtxfoldError(f"`keep_tools` must be a list of tools' names, not {tools!r}.")
         if not callable(self.clock):
             raise CtxfoldError("`clock` must be a function that gives seconds.")
         if self.format is not None:
@@ -83,20 +87,26 @@ class Settings:
 
     @cached_property
     def policy(self) -> Policy:
-        keep = self.keep_rounds or (strategies.preset_settings(self.preset)["keep_rounds"] if self.preset else None)
+        keep = self.rounds_to_keep
         rounds, summaries = self.trigger_rounds, self.summaries
         return Policy(
             self.chain,
             triggers=tuple(filter(None, [self.trigger, AfterReplies(rounds) if rounds else None])),
-            keep_rounds=keep,
+            # The step log knows better than a preset what is worth its room.
+            keep_rounds=self.keep_rounds if self.strategy is None else keep,
             keep_when_asked=max(min(keep or rounds, rounds // 2), 1) if rounds and not self.keep_rounds else keep,
             cap_for=self._cap_for if self.caps else None,
             summarize=summaries.write if summaries else None,
             condense=summaries.condense if summaries else None,
             embedder=self.embedder,
+            keep_tools=frozenset(self.keep_tools),
             window=self.window,
             by_provider=self.compaction == "provider",
         )
+
+    @property
+    def rounds_to_keep(self) -> int | None:
+        return self.keep_rounds or (strategies.preset_settings(self.preset)["keep_rounds"] if self.preset else None)
 
     @property
     def caps(self) -> Mapping[str, int]:

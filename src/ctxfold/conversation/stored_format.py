@@ -90,9 +90,10 @@ def filing(settings: Settings, model: str, api: str) -> Filing:
     names += ["Truncate()"] * isinstance(steps[-1], strategies.Mask | strategies.FinishedFirst)
     fields = [
         f"{settings.budget}, {settings.window}, Chain({', '.join(names)}), {settings.summaries}",
-        f"({settings.policy.keep_rounds}, {settings.trigger_rounds})",
+        f"({settings.rounds_to_keep}, {settings.trigger_rounds})",
         str(sorted(f"({tool!r}, {cap})" for tool, cap in settings.caps.items())),
         f"({name_of(settings.tokenizer)!r}, {name_of(settings.is_user)!r}), {settings.compaction!r}",
+        *([f"keep_tools={sorted(settings.keep_tools)}"] if settings.keep_tools else []),
         *([f"trigger={label_of(settings.trigger)}"] if settings.trigger else []),
     ]
     key = hashed(ascii((f"({', '.join(fields)})", model, api)).encode())[:8].hex()

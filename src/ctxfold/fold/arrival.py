@@ -9,7 +9,8 @@ from ctxfold.fold.layout import annotated
 from ctxfold.fold.pairs import pairs_of, running_on_server, unbound
 from ctxfold.fold.seams import spliced
 from ctxfold.fold.shrinking import MessageShrinker
-from ctxfold.history import EntryFactory, stamp
+from ctxfold.fold.stubs import pointing
+from ctxfold.history import EntryFactory, History, stamp
 
 CARRY_ON = "[Carry on from before this note.]"
 
@@ -29,6 +30,16 @@ def capped(
         rounds.append(shrinker.cap(before, limit_for, since) if round_.is_reply else before)
         is_changed |= rounds[-1] != before
     return [*entries[:first], *(entry for round_ in rounds for entry in round_.entries)] if is_changed else entries
+
+
+def with_stubs_answered(entries: Sequence[Entry], since: int, history: History, room: int) -> Sequence[Entry]:
+    """The entries, with what a stub in the newest round points at, if that is out of view."""
+    *_, newest = rounds_of(entries)
+    if any(entry.message.role == "tool" and entry.position < since for entry in newest.entries):
+        return entries  # it was sent in part
+    in_view = {entry.position for entry in entries if entry.is_original}
+    answered = pointing(newest, history.entries, history.factory, in_view, room)
+    return entries if answered == newest else [*entries[: -len(newest.entries)], *answered.entries]
 
 
 def with_update(entries: Sequence[Entry], unsent: int, text: str, factory: EntryFactory) -> list[Entry]:

@@ -5,11 +5,12 @@ A strategy only chooses. `ctxfold.fold.fold` turns any choice into a view that k
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ctxfold.entries import Entry, Round
+from ctxfold.messages import Part
 from ctxfold.state.notes import Notes
 from ctxfold.tokens import Count
 
@@ -27,6 +28,20 @@ class Gap:
     count: Count
     memo: Any  # what this writer returned at the last fold on this branch, or None
     cache: dict[Any, Any]  # scratch space that lives with the conversation; it must never change a result
+    most: int = 0  # what sections may take in all, where they must
+    keep_tools: Collection[str] = ()
+    can_carry: Callable[[Part], bool] = bool  # whether the model would read a text put in place of this result
+    is_cached: bool = True  # the provider is thought to have the last view in its cache
+
+
+class Section(NamedTuple):
+    """What stands in a view for some whole rounds of a gap, in their place."""
+
+    span: range
+    text: str = ""  # a log of them
+    call: Part | None = None  # one of theirs, whose result is to carry the text. Otherwise it goes in the user's role.
+    is_kept: bool = False  # the rounds themselves stay
+    edits: Mapping[tuple[int, int], str] = {}  # with these texts in place of parts, by position and index
 
 
 class Log(NamedTuple):
@@ -37,6 +52,9 @@ class Log(NamedTuple):
     legend: str = ""  # explains the notation, in the log's heading
     memo: Any = None  # JSON, stored with the fold
     report: Any = None  # shown in the report
+    sections: Sequence[Section] = ()  # all of the gap, in order, to be told in place
+    wanted: int = 0  # the `most` in which nothing that is in force would have given way
+    settled: int = 0  # so many of the first sections are meant to stay as they are at the next fold
 
 
 Writer = Callable[[Gap], Log]

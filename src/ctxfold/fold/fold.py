@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -15,8 +15,10 @@ from ctxfold.fold.log_call import find_log_call, heading, without_tool_output
 from ctxfold.fold.pairs import settled
 from ctxfold.fold.related import related_room, related_turns
 from ctxfold.fold.required import Required, fitted, foldable_rounds, opening_end, repeated
+from ctxfold.fold.sections import SectionSetter
 from ctxfold.fold.sent import LastFold, View
 from ctxfold.fold.shrinking import MessageShrinker
+from ctxfold.fold.stubs import pointing
 from ctxfold.formats.values import without
 from ctxfold.history import EntryFactory
 from ctxfold.messages import Json
@@ -30,6 +32,9 @@ DEPTH = 0.6  # of the room: where a fold lands
 LOG_FLOOR = 0.25  # of the room: what the log gets even when the rounds alone reach the target
 SUMMARY_SHARE = 0.35  # of the log's room
 QUOTATION_SHARE = 0.3  # of the spare room: the most that the user's standing instructions take
+YIELDING = 0.75  # of the recent rounds: the most that they give up for what is in force
+MOST_TRIES = 5  # at sections that fit
+OWNING_UP = 30  # tokens of the mark for a call's arguments, which comes after the fitting
 LEGEND_TOKENS = 30
 LEAST_LOG_TOKENS = 24
 
@@ -39,6 +44,13 @@ class TooLarge(Exception):
 
     def __init__(self, breakdown: dict[str, int]) -> None:
         self.breakdown = breakdown
+
+
+class _Crowded(Exception):
+    """What is in force would fit, if the recent rounds took less."""
+
+    def __init__(self, wanted: int) -> None:
+        self.wanted = wanted
 
 
 class Folded(NamedTuple):
@@ -65,8 +77,10 @@ class Fold:
     cache: dict[Any, Any]
     keep_rounds: int | None = None
     is_asked: bool = False  # by the program or a round trigger, so the view may well fit
+    keep_tools: Collection[str] = ()
+    in_force: int = 0  # what a first try has found the log to need
     repairs: list[str] = field(default_factory=list)
-    summary: Any = None
+    summary: Log | None = None
     unfinished: int | None = None
 
     @property
@@ -74,6 +88,13 @@ class Fold:
         return self.shrinker.factory
 
     def run(self) -> Folded:
+        try:
+            return self._try()
+        except _Crowded as crowded:
+            self.in_force = crowded.wanted
+            return self._try()
+
+    def _try(self) -> Folded:
         required, older = self._required()
         layout, spare = self._fit(required)
         system = standing_system(
@@ -94,13 +115,13 @@ class Fold:
             layout = layout._replace(related=turns)
         layout, laid = self._tell(layout, draft)
         shares = {
-            "task": tokens_of([*layout.opening, *layout.still_repeated]),
-            "log": count(layout.log),
+            "task": tokens_of([*layout.opening, *(() if layout.sections else layout.still_repeated)]),
+            "log": count(layout.log) + sum(tokens_of(block.entries) for block in layout.sections),
             "anchors": count(layout.anchors),
         }
         view = View.of(self.shrinker.relieve(laid.entries), self.factory)
         last = LastFold(laid.log_end, shares, self.memo, None, self.unfinished, draft.related_turns)
-        return Folded(view, last, tuple(dict.fromkeys(self.repairs)), self.summary)
+        return Folded(view, last, tuple(dict.fromkeys(self.repairs)), self.summary.report if self.summary else None)
 
     def unshrunk_size(self) -> int:
         """The least limit at which nothing that a view must show is shrunk."""
@@ -134,13 +155,13 @@ class Fold:
         size = layout.laid(self.factory).tokens
         limit = self.limit - (size - tokens_of(required.entries))
         while True:
-            smaller = fitted(required, limit, self.shrinker, has_gap)
+            smaller = fitted(required, limit, self.shrinker, has_gap, self.in_force)
             if smaller != required:
                 layout = self._bare(smaller)
                 size = layout.laid(self.factory).tokens
             if size <= self.limit:
                 return layout, self.limit - size
-            if tokens_of(smaller.entries) > limit:
+            if limit < 0 or tokens_of(smaller.entries) > limit + OWNING_UP * len(smaller.newest.entries):
                 parts = self.notes.breakdown(self.factory.counter.text)
                 parts |= {
                     "task": tokens_of([*smaller.opening, *smaller.repeated]),
@@ -178,7 +199,7 @@ class Fold:
         chosen = replace(chosen, rounds=kept, room=room, target=min(chosen.target, room))
         if self.is_asked and self.keep_rounds and newest.entries:
             chosen = chosen.keeping(chosen.last_replies(self.keep_rounds))
-        return chosen.keeping(chosen.newest(room))
+        return chosen.keeping(chosen.newest(room - self.in_force))
 
     def _keep(
         self, layout: Layout, rounds: Sequence[Round], system: Sequence[Entry], quotations: int, limit: int
@@ -216,19 +237,42 @@ class Fold:
         if not spans or not (draft.writer or self.summarize):
             return layout, laid
         log_call = find_log_call(self.history, spans, self.factory)
+        count = self.factory.counter.text
+        if log_call and log_call.tokens > (self.limit - laid.tokens) / 2:
+            log_call = None
         free = self.limit - laid.tokens - LEGEND_TOKENS - (log_call.tokens if log_call else 0)
         room = min(free, max(draft.target - draft.tokens, int(LOG_FLOOR * draft.target / DEPTH)))
+        # Sections show a person's words in their place, so they need no quotations.
+        unquoted = layout._replace(log="", anchors=self.notes.render(count, 0, lambda _: False))
+        most = self.limit - laid.tokens + count(layout.anchors) - count(unquoted.anchors) - LEGEND_TOKENS
         if room < LEAST_LOG_TOKENS:
             return layout, laid
 
         shown = [*self.history[: self.start], *layout.kept, *layout.still_repeated]
         shrunk = tuple(entry.position for entry in layout.rounds[-1].entries if entry.edited and entry.position >= 0)
         history = self.history if log_call else without_tool_output(self.history)
-        count = self.factory.counter.text
-        gap = Gap(history, spans, shown, shrunk, self.notes, room, count, None, self.cache)
-        summary = self._write("summary", self.summarize, gap, SUMMARY_SHARE if draft.writer else 1)
-        self.summary = summary.report
-        log = self._write_log(draft.writer, replace(gap, room=room - count(summary.text) - count(summary.quotes)))
+        carries = self.factory.format.carries_text if log_call else lambda _: False
+        gap = Gap(
+            history, spans, shown, shrunk, self.notes, room, count, None, self.cache, most, self.keep_tools, carries
+        )
+        if self.summary is None:
+            self.summary = self._write("summary", self.summarize, gap, SUMMARY_SHARE if draft.writer else 1)
+        summary, memo = self.summary, self.memo
+        excess = count(summary.text) + count(summary.quotes)
+        for _ in range(MOST_TRIES):
+            gap = replace(gap, room=gap.room - excess, most=gap.most - excess)
+            self.memo = memo
+            log = self._write_log(draft.writer, gap)
+            if not log.sections:
+                break
+            if not self.in_force and log.wanted > gap.most and log.wanted <= gap.most + YIELDING * draft.tokens:
+                self.memo = memo
+                raise _Crowded(log.wanted + LEGEND_TOKENS + excess)
+            told = self._in_sections(unquoted, log, summary, bool(log_call))
+            if (excess := (full := told.laid(self.factory)).tokens - self.limit) <= 0:
+                return told, full
+            excess = max(2 * excess, gap.most // 8)
+            gap = replace(gap, room=max(gap.room, excess + 1), is_cached=False)
 
         text, quotes = _joined(summary.text, log.text), _joined(summary.quotes, log.quotes)
         while text or quotes:
@@ -242,6 +286,16 @@ class Fold:
                 return told, full
             text, quotes = (_trimmed(text, excess, count), quotes) if text else ("", "")
         return layout, laid
+
+    def _in_sections(self, layout: Layout, log: Log, summary: Log, has_tool_output: bool) -> Layout:
+        """A summary opens the last section that may hold it."""
+        sections = list(log.sections)
+        homes = [at for at, each in enumerate(sections) if each.call or not (has_tool_output or each.is_kept)]
+        if homes and (text := _joined(summary.text, log.text)):
+            sections[homes[-1]] = sections[homes[-1]]._replace(text=_joined(text, sections[homes[-1]].text))
+        blocks = SectionSetter(self.history, layout.still_repeated, self.factory).blocks(sections)
+        anchors = _joined(summary.quotes, log.quotes, layout.anchors)
+        return layout._replace(sections=[block for block in blocks if block.entries], anchors=anchors)
 
     def _write(self, name: str, writer: Writer | None, gap: Gap, share: float) -> Log:
         if not writer or gap.room <= 0:
@@ -267,7 +321,7 @@ class Fold:
     def _settled(self, round_: Round) -> Round:
         round_, repairs = settled(round_, self.factory)
         self.repairs += repairs
-        return round_
+        return pointing(round_, self.history, self.factory)
 
 
 def _is_compaction(round_: Round) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ctxfold.entries import Entry, Round, tokens_of
 from ctxfold.fold.log_call import LogCall
 from ctxfold.fold.seams import spliced
+from ctxfold.fold.sections import Block
 from ctxfold.history import EntryFactory
 from ctxfold.messages import Part
 
@@ -34,6 +35,7 @@ class Layout(NamedTuple):
     log: str = ""
     anchors: str = ""
     related: Sequence[Entry] = ()
+    sections: Sequence[Block] = ()  # in place of one log, and of the repeated messages
 
     @property
     def kept(self) -> list[Entry]:
@@ -45,6 +47,8 @@ class Layout(NamedTuple):
         return [entry for entry in self.repeated if entry.ref not in refs]
 
     def laid(self, factory: EntryFactory) -> Laid:
+        if self.sections:
+            return self._in_place(factory)
         carried = self.log_call.holding(self.log, factory) if self.log_call else []
         said = "\n\n".join(filter(None, ["" if carried else self.log, self.anchors]))
         rounds = [round_.entries for round_ in self.rounds]
@@ -54,6 +58,19 @@ class Layout(NamedTuple):
         front = spliced([*blocks, *([entry] for entry in self.still_repeated)], factory)
         entries = spliced([front, *rounds[:-1], self.related, *rounds[-1:]], factory)
         return Laid(entries, len(front) - 1 if self.log else -1)
+
+    def _in_place(self, factory: EntryFactory) -> Laid:
+        blocks = sorted(
+            [*self.sections, *(Block(each.entries[0].position, each.entries) for each in self.rounds if each.entries)],
+            key=lambda block: block.start,
+        )
+        told = 1 + blocks.index(self.sections[-1])
+        anchors = [factory.say("user", self.anchors)] if self.anchors else []
+        front = spliced(
+            [*_runs(self.opening), self.system, *(block.entries for block in blocks[:told]), anchors], factory
+        )
+        rounds = [block.entries for block in blocks[told:]]
+        return Laid(spliced([front, *rounds[:-1], self.related, *rounds[-1:]], factory), len(front) - 1)
 
 
 def annotated(entry: Entry, text: str, factory: EntryFactory) -> Entry:
@@ -68,7 +85,7 @@ def spans_outside(kept: Iterable[Entry], start: int, end: int) -> tuple[range, .
 
 def standing_system(candidates: Sequence[Entry], spare: int) -> list[Entry]:
     """The system messages from the middle of a history that outlast their rounds: each text once, the newest first."""
-    distinct = list({entry.digest: entry for entry in candidates}.values())
+    distinct = sorted({entry.digest: entry for entry in candidates}.values(), key=lambda entry: entry.position)
     if tokens_of(distinct) <= SYSTEM_SHARE * spare:
         return distinct
     room, chosen = CROWDED_SYSTEM_SHARE * spare, []

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ctxfold.entries import Entry, Round, rounds_of, tokens_of
+from ctxfold.errors import CtxfoldError
 from ctxfold.fold.pairs import narrowed, pairs_of, settled
 from ctxfold.history import EntryFactory, stamp
-from ctxfold.shrink import shrink_json
+from ctxfold.messages import Part
 
 HEADING_START = "[Steps "
-ARGUMENT_TOKENS = 48
+SHORT_ARGUMENTS = 300  # characters
 MOST_SPANS_NAMED = 3
 
 
@@ -28,14 +29,25 @@ class LogCall(NamedTuple):
 
 
 def find_log_call(history: Sequence[Entry], spans: Sequence[range], factory: EntryFactory) -> LogCall | None:
-    """The same early call at every fold, so that the cache holds up to its result."""
-    rounds = (round_ for span in spans for round_ in rounds_of(history[position] for position in span))
-    carries = factory.format.carries_text
-    for round_ in rounds:
-        for call, result in pairs_of(round_)[:1]:
-            if result and carries(call) and carries(result[1]):
-                return _emptied(round_, factory)
-    return None
+    """The same early call at every fold, so that the cache holds up to its result. It is shown as it was made."""
+    carries, shortest = factory.format.carries_text, None
+    for span in spans:
+        for round_ in rounds_of(history[span.start : span.stop]):
+            for call, result in pairs_of(round_)[:1]:
+                if result and carries(call) and carries(result[1]):
+                    if len(call.text) <= SHORT_ARGUMENTS:
+                        return _emptied(round_, 0, factory)
+                    if not shortest or len(call.text) < shortest[0]:
+                        shortest = len(call.text), round_
+    return shortest and _emptied(shortest[1], 0, factory)
+
+
+def log_call_for(history: Sequence[Entry], span: range, call: Part, factory: EntryFactory) -> LogCall:
+    for round_ in rounds_of(history[span.start : span.stop]):
+        for index, (each, result) in enumerate(pairs_of(round_)):
+            if result and each[:4] == call[:4]:
+                return _emptied(round_, index, factory)
+    raise CtxfoldError("A section's call must be one of its own, and have a result.")
 
 
 def without_tool_output(history: Sequence[Entry]) -> list[Entry]:
@@ -50,7 +62,7 @@ def without_tool_output(history: Sequence[Entry]) -> list[Entry]:
     return list(map(harmless, history))
 
 
-def heading(history: Sequence[Entry], spans: Sequence[range], legend: str = "") -> str:
+def heading(history: Sequence[Entry], spans: Sequence[range], legend: str = "", stamped: Entry | None = None) -> str:
     def named(first: int, last: int) -> str:
         return f"#{history[first].ref}" + (f"-#{history[last].ref}" if last > first else "")
 
@@ -58,19 +70,15 @@ def heading(history: Sequence[Entry], spans: Sequence[range], legend: str = "") 
         steps = ", ".join(named(span[0], span[-1]) for span in spans)
     else:
         steps = f"{named(spans[0][0], spans[-1][-1])}, but for those still shown,"
-    return f"{HEADING_START}{steps} are folded ({stamp(history[-1])}){legend and f': {legend}'}]"
+    return f"{HEADING_START}{steps} are folded ({stamp(stamped or history[-1])}){legend and f': {legend}'}]"
 
 
-def _emptied(round_: Round, factory: EntryFactory) -> LogCall:
-    count = factory.counter.text
+def _emptied(round_: Round, number: int, factory: EntryFactory) -> LogCall:
     entries = []
-    for entry in narrowed(settled(round_, factory)[0], slice(1), factory).entries:
-        parts = list(entry.message.parts)
-        for index, part in enumerate(parts):
-            if part.kind == "result":
-                parts[index] = part.saying("…")._replace(is_error=False)
-            elif part.kind == "call" and count(part.text) > ARGUMENT_TOKENS:
-                parts[index] = part.saying(shrink_json(part.text, ARGUMENT_TOKENS, count))
+    for entry in narrowed(settled(round_, factory)[0], slice(number, number + 1), factory).entries:
+        parts = [
+            part.saying("…")._replace(is_error=False) if part.kind == "result" else part for part in entry.message.parts
+        ]
         entries.append(factory.add(entry.message.with_parts(parts)))
         if entry.message.role == "tool":
             break

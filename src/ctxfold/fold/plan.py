@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ctxfold.clients import LONGEST_STUB
 from ctxfold.entries import Entry, tokens_of
 from ctxfold.errors import BudgetError
-from ctxfold.fold.arrival import capped, is_mid_reply, with_update, without_bound_reasoning
+from ctxfold.fold.arrival import capped, is_mid_reply, with_stubs_answered, with_update, without_bound_reasoning
 from ctxfold.fold.fold import Fold, Folded, TooLarge
 from ctxfold.fold.related import with_related_turns
 from ctxfold.fold.report import Report, SummaryReport
@@ -20,7 +21,7 @@ from ctxfold.fold.shrinking import QUERY_CHARACTERS, MessageShrinker
 from ctxfold.fold.terms import Terms
 from ctxfold.fold.trigger import Moment
 from ctxfold.history import History
-from ctxfold.messages import Message
+from ctxfold.messages import Message, Part
 from ctxfold.tokens.calibration import Calibration
 from ctxfold.tokens.models import most_input
 
@@ -103,6 +104,8 @@ class _Call(NamedTuple):
             entries = without_bound_reasoning(entries, self.history.factory)
         if self.new and (cap_for := self.terms.policy.cap_for):
             entries = capped(entries, len(self.new), cap_for, self._shrinker())
+        if sent.folds and any(_may_be_stub(part) for entry in self.new for part in entry.message.parts):
+            entries = with_stubs_answered(entries, self.new[0].position, self.history, self.terms.room // 4)
         return self._showing(sent, entries)
 
     def noted(self, sent: Sent) -> tuple[Sent, str]:
@@ -174,6 +177,7 @@ class _Call(NamedTuple):
             *self.terms.workspace,
             keep_rounds=policy.keep_when_asked if is_asked else policy.keep_rounds,
             is_asked=is_asked,
+            keep_tools=policy.keep_tools,
         )
         folded = self._run(fold, sent.calibration)
         is_same = [entry.digest for entry in folded.view.entries] == [entry.digest for entry in sent.view.entries]
@@ -206,6 +210,14 @@ class _Call(NamedTuple):
         task = next((entry.words for entry in reversed(self.history.entries) if entry.words), "")[:QUERY_CHARACTERS]
         policy = self.terms.policy
         return MessageShrinker(self.history.factory, task, policy.embedder, policy.condense, self.condensed.append)
+
+
+def _may_be_stub(part: Part) -> bool:
+    return (
+        part.kind == "result"
+        and len(part.text) <= LONGEST_STUB
+        and ("unchanged" in part.text or "already" in part.text)
+    )
 
 
 def _for_strategies(history: History, subtasks: Sequence[tuple[int, str]]) -> list[Entry]:

@@ -18,7 +18,7 @@ SMALL_PART = 450  # tokens: a part this small is shrunk only if the budget force
 FORCED_SHARE = 0.7  # of the room: what a forced cut leaves, so that the next step does not force another
 GREETING_TOKENS = 9  # a first message no longer than this, such as "Hi", is not yet the task
 
-_NOT_A_PERSONS: tuple[Source, ...] = ("output", "model")
+_NOT_A_PERSONS: tuple[Source, ...] = ("output", "model", "call")
 
 
 class Required(NamedTuple):
@@ -64,7 +64,7 @@ def _copy(entry: Entry, factory: EntryFactory) -> Entry:
     return factory.add(message)._replace(ref=entry.ref, key=entry.key, words=entry.words)
 
 
-def fitted(required: Required, limit: int, shrinker: MessageShrinker, has_gap: bool) -> Required:
+def fitted(required: Required, limit: int, shrinker: MessageShrinker, has_gap: bool, in_force: int) -> Required:
     """Within `limit` if that can be done at all, and otherwise as small as it can be."""
     if tokens_of(required.entries) > limit:
         smallest = _with_last_calls(required, 1, shrinker.factory).shrunk(shrinker, 0, _NOT_A_PERSONS)
@@ -73,8 +73,11 @@ def fitted(required: Required, limit: int, shrinker: MessageShrinker, has_gap: b
             if tokens_of(bare.entries) > limit:
                 return bare
             required = _with_shorter_words(required, smallest, bare, limit, shrinker)
-    required = _with_room_for_the_log(required, limit, shrinker, has_gap)
-    return required if tokens_of(required.entries) <= limit else _forced(required, limit, shrinker)
+    required = _with_room_for_the_log(required, limit, shrinker, has_gap, in_force)
+    if tokens_of(required.entries) <= limit:
+        return required
+    forced = _forced(required, limit, shrinker)
+    return forced._replace(newest=shrinker.owning_up(forced.newest, required.newest))
 
 
 def _with_shorter_words(
@@ -104,13 +107,15 @@ def _forced_goal(least: int, limit: int) -> int:
     return least + int(FORCED_SHARE * (limit - least))
 
 
-def _with_room_for_the_log(required: Required, limit: int, shrinker: MessageShrinker, has_gap: bool) -> Required:
+def _with_room_for_the_log(
+    required: Required, limit: int, shrinker: MessageShrinker, has_gap: bool, in_force: int
+) -> Required:
     room = limit - tokens_of(required.opening) - tokens_of(required.repeated)
     newest: Sequence[Entry] = required.newest.entries
-    for sources in (_NOT_A_PERSONS[:1], _NOT_A_PERSONS):
-        if tokens_of(newest) > room * (WHOLE_SHARE if has_gap else 1):
-            share = SHRUNK_SHARE if has_gap else FORCED_SHARE
-            newest = shrinker.shrink(newest, int(room * share), sources, SMALL_PART)
+    for sources in (_NOT_A_PERSONS[:1], _NOT_A_PERSONS[:2]):
+        if tokens_of(newest) > min(room * (WHOLE_SHARE if has_gap else 1), room - in_force):
+            goal = min(int(room * (SHRUNK_SHARE if has_gap else FORCED_SHARE)), room - in_force)
+            newest = shrinker.shrink(newest, goal, sources, SMALL_PART)
     return required._replace(newest=Round(tuple(newest)))
 
 

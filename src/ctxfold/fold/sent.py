@@ -23,7 +23,7 @@ class View(NamedTuple):
     old_reasoning: int = 0  # from before the user's last turn
     size: int = 0
     images: int = 0
-    replies: int = 0  # of the model's own
+    replies: int = 0  # of the model's own, since the log
     verbatim: int = 0  # so many of the last entries are originals, one after another
 
     @classmethod
@@ -44,6 +44,8 @@ class View(NamedTuple):
             size += entry.size
             if entry.message.role == "user":
                 old_reasoning = reasoning
+            if entry.stamped and entry.position < 0:
+                replies = 0
             if entry.message.role == "assistant" and entry.position >= 0:
                 replies += last is None or last.message.role != "assistant"
             follows = last is not None and last.position + 1 == entry.position

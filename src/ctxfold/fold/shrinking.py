@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Collection, Sequence
 from typing import Literal, NamedTuple
 
 from ctxfold.entries import Entry, Round, tokens_of
+from ctxfold.fold.pairs import pairs_of
 from ctxfold.fold.report import SummaryReport
 from ctxfold.fold.sent import View
+from ctxfold.formats.values import as_object, to_json
 from ctxfold.history import EntryFactory, stamp
 from ctxfold.messages import Message, Part
 from ctxfold.search import Embedder
-from ctxfold.shrink import shrink_json, shrink_with
+from ctxfold.shrink import shrink_with
 from ctxfold.text.limits import fair_cap
 from ctxfold.tokens import Count
 
-Source = Literal["output", "model", "person"]
+Source = Literal["output", "model", "call", "person"]
 
 WORTH_MASKING = 40  # tokens; a mark takes about 15
 SHORTEST_EXCERPT = 16  # tokens
@@ -32,7 +33,7 @@ def source_of(entry: Entry, part: Part) -> Source | None:
     if not entry.ref or entry.message.role == "system":
         return None
     if entry.message.role == "assistant":
-        return "model" if part.kind in ("text", "call", "media") else None
+        return "call" if part.kind == "call" else "model" if part.kind in ("text", "media") else None
     if part.kind == "result":
         return "output"
     if part.kind == "compaction":
@@ -75,6 +76,29 @@ class MessageShrinker(NamedTuple):
 
     def shrunk_round(self, round_: Round, tokens: int) -> Round:
         return Round(tuple(self.shrink(round_.entries, tokens, ["output"])))
+
+    def owning_up(self, round_: Round, before: Round) -> Round:
+        """The round, with a mark in the result of each call that has lost some of its arguments."""
+        whole = {(part.id, part.text) for entry in before.entries for part in entry.message.only("call")}
+        homes = {id(part): entry for entry in round_.entries for part in entry.message.parts}
+        notes = {
+            id(result[1]): f"[The long arguments of this call, #{homes[id(call)].ref}, are folded ({stamp(result[0])})]"
+            for call, result in pairs_of(round_)
+            if result and (call.id, call.text) not in whole and self.factory.format.carries_text(result[1])
+        }
+
+        def noted(entry: Entry) -> Entry:
+            parts = [
+                each.saying(f"{notes[id(each)]}\n{each.text}") if id(each) in notes else each
+                for each in entry.message.parts
+            ]
+            return (
+                entry
+                if tuple(parts) == entry.message.parts
+                else self.factory.edit(entry, entry.message.with_parts(parts))
+            )
+
+        return Round(tuple(map(noted, round_.entries)))
 
     def cap(self, round_: Round, limit_for: Callable[[str], int | None], since: int) -> Round:
         """Hold each result from position `since` on to its tool's limit."""
@@ -143,9 +167,11 @@ class MessageShrinker(NamedTuple):
         mark = _mark(entry, number, "excerpt")
         room = tokens - counter.message(Message(entry.message.role, (_saying(part, f"{mark}\n"),)))
         if part.kind == "call":
-            arguments = json.loads(shrink_json(part.text, max(room - 4, 1), counter.text))
-            fields = arguments if isinstance(arguments, dict) else {"arguments": arguments}
-            return part.saying(json.dumps({**fields, "…": mark}, ensure_ascii=False))
+            # A model would copy a mark in one of its calls into the next, so long arguments are left out whole.
+            fields = as_object(part.text)
+            while fields and counter.text(to_json(fields)) > max(room, SHORTEST_EXCERPT):
+                del fields[max(fields, key=lambda name: len(to_json(fields[name])))]
+            return part.saying(to_json(fields))
         if room < SHORTEST_EXCERPT or not part.text:
             return _saying(part, _mark(entry, number, "all"))
         is_output = source_of(entry, part) == "output"

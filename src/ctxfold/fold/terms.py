@@ -23,6 +23,7 @@ class Policy(NamedTuple):
     summarize: Writer | None
     condense: Condense | None
     embedder: Embedder | None
+    keep_tools: frozenset[str]
     window: int | None
     by_provider: bool  # the provider compacts, so we never fold
 

@@ -11,6 +11,7 @@ from ctxfold.shrink.job import Job
 
 WRAPPER = 1_000  # characters on each side of the payload, at most
 PAYLOAD_SHARE = 0.7
+LEAST_SHARE = 0.5
 
 
 _JSON = re.compile(r"""\{\s*"|\[\s*[{\["]""")
@@ -28,6 +29,14 @@ def shrink_wrapped(text: str, job: Job) -> str | None:
             short = before + job.shrink(payload, room) + after
             return short if room > 0 and job.fits(short) else None
     return None
+
+
+def unwrapped(text: str) -> str:
+    """The payload, where that is most of the text. Otherwise the text."""
+    for start, end, payload in _payloads(text):
+        if end - start >= LEAST_SHARE * len(text) and len(text) - end <= WRAPPER and len(payload) < len(text):
+            return payload
+    return text
 
 
 def _payloads(text: str) -> Iterator[tuple[int, int, str]]:

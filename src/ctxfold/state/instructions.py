@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ctxfold.state.cues import CHINESE, ENGLISH, Sense
+from ctxfold.text.pasted import outside, pasted_spans
 from ctxfold.text.patterns import lazy
 from ctxfold.text.sentences import sentences
 
@@ -17,6 +18,7 @@ NO_RULE, PLAIN, LASTING = 0, 1, 2  # a sentence's force
 _READ = 6000  # characters at each end of a long message; what lies between was pasted
 _LONGEST = 400  # characters of a sentence
 _LONGEST_LIST = 1200
+_INLINE = 40  # characters of a quotation that is only a word of its sentence
 _LOOK_BACK = 40
 
 _EXCEPTION = lazy(r"(?:unless|except|but|only if|use|instead)\b|除非|除了|但|不过", re.IGNORECASE)
@@ -35,6 +37,7 @@ class Instruction(NamedTuple):
 
 def instructions_in(words: str) -> list[Instruction]:
     """Each rule, and each sentence that might lift one, word for word."""
+    words = "\n".join(outside(words, [span for span in pasted_spans(words) if span[1] - span[0] > _INLINE]))
     if len(words) > 2 * _READ:
         words = f"{words[:_READ]}\n{'```' * (words.count('```', _READ, -_READ) % 2)}\n{words[-_READ:]}"
     if not _has_cue(words):

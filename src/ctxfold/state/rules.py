@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from ctxfold.entries import Entry
@@ -40,7 +39,7 @@ def with_quotes_from(quotes: tuple[Quote, ...], entry: Entry, history: Sequence[
         revised = _revised(said, entry.position, quotes)
         if said.force or revised or "retraction" in said.senses or _revises_task(said, task):
             since = next((quote.since for quote in quotes if quote.text == said.text), entry.position)
-            new = Quote(said.text, entry.ref, entry.position, said.force, since, _date_of(history))
+            new = Quote(said.text, entry.ref, entry.position, said.force, since, _date_of(history, entry))
             quotes = (*(_linked(old, new, revised) for old in quotes if old.text != new.text), new)
     return quotes if len(quotes) <= MAX_QUOTES else tuple(worthiest(quotes, MAX_QUOTES, lambda _: 1))
 
@@ -88,7 +87,8 @@ def _revises_task(said: Instruction, task: Entry) -> bool:
     return any(rule.force and subject & topics(rule.text) for rule in instructions_in(task.words))
 
 
-def _date_of(history: Sequence[Entry]) -> str:
-    """The last date line that a person wrote."""
-    lines = (date_line(entry.words) for entry in islice(reversed(history), _DATE_REACH) if entry.words)
+def _date_of(history: Sequence[Entry], turn: Entry) -> str:
+    """The last date line that a person wrote, up to this turn."""
+    earlier = history[max(turn.position - _DATE_REACH, 0) : turn.position + 1]
+    lines = (date_line(entry.words) for entry in reversed(earlier) if entry.words)
     return next(filter(None, lines), "").strip("[]【】()# \r\n")

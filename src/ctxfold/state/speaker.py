@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 
 from ctxfold.messages import Json, Message
+from ctxfold.text.pasted import Span, outside, tagged_spans
 from ctxfold.text.patterns import lazy
 
 IsUser = Callable[[Json], bool | None]
@@ -17,13 +18,16 @@ _GLANCE = 400  # characters read at the start of a message, or at the end of a r
 _NOTICE = lazy(
     rf"<(/?)(?=[a-z])({ANCHORS_TAG}|system[-_](?:reminder|notice|notification|message|warning|info)|reminder(?:Instructions)?"
     r"|environment_(?:context|details|info)|(?:user|project)_(?:instructions|info|rules|layout|shell_command)"
-    r"|(?:local-command|bash)-(?:stdout|stderr|caveat)|command-(?:name|message)|[a-z]+[-_]notification"
+    r"|(?:local-command|bash)-(?:stdout|stderr|caveat)|command-(?:name|message|args)|[a-z]+[-_]notification"
     r"|[a-z-]{1,30}-hook|ide_[a-z_]{1,30}|workspace_info|editorContext|additional_data|attached_files|attachments"
+    r"|skill(?:_content)?|activated_skill|collaboration_mode|session_context|loaded_context"
     r"|file_contents?|folder_content|turn_aborted)(?: [^<>\n]{0,300})?>"
 )
 _PROJECT_FILE = lazy(
     r"\s{0,9}(?:#+ |Contents of |Instructions from:? )\S{0,200}?\b[A-Z]{4,12}\.md(?: instructions| \(|:?\n)"
 )
+_SKILL = "Base directory for this skill: "
+_COMMAND = lazy(r"<command-(?:name|args)>\s*([^<\s][^<]*+(?:<(?!/command-)[^<]*+)*+)</command-")
 _STATUS_LINE = lazy(r"\[Request interrupted[^\]\n]{0,40}\]\s*|Caveat: The messages below were generated[^\n]*\s*")
 
 # How scaffolds wrap output that they send in the user's role.
@@ -78,38 +82,39 @@ def words_of(message: Message, previous: Message | None, is_user: IsUser | None 
     if not texts:  # a picture alone is a person's, unless it answers an action
         is_answer = previous and (previous.role == "tool" or previous.only("call") or "```" in previous.text)
         return "" if is_answer and not verdict else " ".join(labels)
-    words = "\n".join([text for text in map(_without_notices, texts) if text and not text.isspace()])
+    ahead = [previous.text if previous and previous.role == "user" else "", *texts]
+    words = "\n".join([text for text in map(_without_notices, texts, ahead) if text and not text.isspace()])
     if verdict:
         return words or "\n".join(texts)
     return "" if not words or _is_output(words, previous) else words
 
 
-def _without_notices(text: str) -> str:
-    if _PROJECT_FILE.match(text):
-        return text.rpartition("</INSTRUCTIONS>")[2].strip() if "</INSTRUCTIONS>" in text else ""
-    rest = _outside_notices(text) if "<" in text else text
+def notice_spans(text: str) -> list[Span]:
+    """The stretches of a text in the user's role that the client wrote."""
+    if _PROJECT_FILE.match(text) or text.startswith(_SKILL):
+        end = text.rfind("</INSTRUCTIONS>")
+        return [(0, len(text) if end < 0 else end + len("</INSTRUCTIONS>"))]
+    return tagged_spans(text, _NOTICE)
+
+
+def is_command(text: str) -> bool:
+    """Whether this is a slash command that the client goes on to expand into a prompt."""
+    return text.startswith("<command-message>") and text.rstrip().endswith(("</command-name>", "</command-args>"))
+
+
+def is_status(text: str) -> bool:
+    """Whether the client tells here of something that the person did, such as an interruption."""
+    return bool(_STATUS_LINE.match(text))
+
+
+def _without_notices(text: str, before: str) -> str:
+    if is_command(text) and (typed := _COMMAND.findall(text)):
+        return str(typed[-1]).strip()
+    if is_command(before) and not text.startswith("<"):
+        return ""
+    rest = "".join(outside(text, spans)).strip() if (spans := notice_spans(text)) else text
     status = _STATUS_LINE.match(rest)
     return rest[status.end() :] if status else rest
-
-
-def _outside_notices(text: str) -> str:
-    blocks: list[tuple[int, int]] = []
-    opened: dict[str, int] = {}
-    for tag in _NOTICE.finditer(text):
-        closes, name = tag.groups()
-        if not closes:
-            inside_none = not blocks or blocks[-1][1] <= tag.start()
-            if inside_none and (name not in opened or (blocks and opened[name] < blocks[-1][1])):
-                opened[name] = tag.start()
-        elif name in opened:
-            # A second closing tag extends the block, since a quoted file may hold the first.
-            while blocks and blocks[-1][1] > opened[name]:
-                opened[name] = min(opened[name], blocks.pop()[0])
-            blocks.append((opened[name], tag.end()))
-    if not blocks:
-        return text
-    edges = [0, *(edge for block in blocks for edge in block), len(text)]
-    return "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)).strip()
 
 
 def _is_output(words: str, previous: Message | None) -> bool:
@@ -137,11 +142,11 @@ def _answers_fence(words: str, reply: str) -> bool:
         return True
     if language not in _SHELLS and language not in _SCRIPTS:
         return False
-    is_command = language in _SHELLS and not after.strip()
+    is_shell = language in _SHELLS and not after.strip()
     prose = f"{before[-_GLANCE:]}\n{after[:_GLANCE]}".lower().replace("’", "'")
     opening = words[:_GLANCE].strip().partition("\n")[0].lower()
-    acts = bool((_ACTS.search(prose) if is_command else None) or _PROBES.search(prose))
-    advises = 0 if acts and is_command else 2 if _ADDRESSES.search(prose) else bool(_SHOWS.search(prose))
+    acts = bool((_ACTS.search(prose) if is_shell else None) or _PROBES.search(prose))
+    advises = 0 if acts and is_shell else 2 if _ADDRESSES.search(prose) else bool(_SHOWS.search(prose))
     prints = bool(_PRINTS.match(opening))
     talks = not prints and bool(_TALKS.search(opening))
-    return is_command + acts + prints > advises + talks
+    return is_shell + acts + prints > advises + talks

@@ -8,7 +8,7 @@ from typing import Any
 
 from ctxfold.entries import Entry, Round
 from ctxfold.errors import CtxfoldError
-from ctxfold.fold.draft import Draft, Gap, Log, Strategy
+from ctxfold.fold.draft import Draft, Gap, Log, Section, Strategy
 from ctxfold.fold.trigger import Moment
 from ctxfold.naming import label_of
 from ctxfold.strategies.classic import FinishedFirst, Mask, PriorityTruncate, SlidingWindow, Truncate
@@ -29,6 +29,7 @@ __all__ = [
     "Moment",
     "PriorityTruncate",
     "Round",
+    "Section",
     "SlidingWindow",
     "StepLog",
     "StrategySpec",
@@ -54,7 +55,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "coding": {"strategy": _DEFAULT, "keep_rounds": 5},
     "research": {"strategy": _DEFAULT, "keep_rounds": 10},
     "chat": {"strategy": _DEFAULT, "keep_rounds": 6},
-    "support": {"strategy": "finished,facts", "keep_rounds": 6},
+    "support": {"strategy": _DEFAULT, "keep_rounds": 6},
 }
 
 

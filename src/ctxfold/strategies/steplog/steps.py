@@ -1,51 +1,199 @@
-"""A step: one call, with what was said before it, what it sent and what came back; or a turn without a call."""
+"""Reading a round: each call with its result, and what the model said."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from ctxfold.entries import Entry
-from ctxfold.strategies.steplog.lines import Line
+from ctxfold import clients
+from ctxfold.entries import Entry, Round
+from ctxfold.fold.pairs import pairs_of
+from ctxfold.formats.values import as_object, either, to_json
+from ctxfold.messages import Json, Part
+from ctxfold.search import RECALL_TOOL
+from ctxfold.strategies.steplog import shell
+from ctxfold.strategies.steplog.listings import parted
+from ctxfold.strategies.steplog.operations import Operation, of_file_tool
+from ctxfold.strategies.steplog.outcomes import Result, clipped, read_result, telling_line
+from ctxfold.text.names import names_in
+from ctxfold.text.patterns import lazy
+
+CALL = 220  # characters
+SHORT_RESULT = 160
+
+_FENCED = lazy(r"(?s)```\w*\n(.*?)\n?```")
+_SHELL_TOOL = lazy(r"bash|shell|exec|command|terminal|^sh$|^run$")
+_WRITE_ERROR = lazy(r"(?:No such file or directory|Permission denied|cannot overwrite|Read-only file system)")
+
+# "look" can be had again by asking again, and "run" perhaps not.
+Kind = Literal["read", "edit", "look", "run", "recall"]
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Step:
-    ref: str
-    position: int
-    subtask: str
-    priority: int
-    is_person: bool = False
-    call: Line | None = None  # its heading
-    result_ref: str = ""  # where that is not the very next message
-    signature: str = ""  # the same for a call that is made again
-    files: set[str] = field(default_factory=set)  # that the call names
-    changed: set[str] = field(default_factory=set)
-    lines: dict[str, Line] = field(default_factory=dict)  # by fact, in order
-    story: dict[str, float] = field(default_factory=dict)  # by fact, for the lines that have any
-    facts: set[str] = field(default_factory=set)  # both lines and names
-    sent: set[str] = field(default_factory=set)  # those of the call
+    entry: Entry  # that made the call
+    call: Part
+    answer: tuple[Entry, Part] | None
+    kind: Kind = "run"
+    title: str = ""  # the call on one line
+    detail: str = ""  # what that leaves out
+    result: Result = field(default_factory=lambda: Result(""))
+    output: str = ""  # the result without the text of any file
+    operations: list[Operation] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)  # in the call
+    remembered: dict[str, Any] = field(default_factory=dict)
 
-    @classmethod
-    def at(cls, entry: Entry, is_person: bool = False) -> Step:
-        return cls(entry.ref, entry.position, entry.subtask, entry.priority, is_person)
+    @property
+    def is_in_users_role(self) -> bool:
+        return bool(self.answer and self.answer[0].message.role == "user")
 
-    def add(self, lines: Iterable[Line], story: Mapping[str, float]) -> set[str]:
-        """Returns the facts of these lines. A line that the step has already stays as it was."""
-        new = {line.fact: line for line in lines}
-        new.pop("", None)
-        facts = _facts_of(new)
-        self.lines.update(new if new.keys().isdisjoint(self.lines) else new | self.lines)
-        self.story = {**story, **self.story}
-        self.facts |= facts
-        return facts
+    @property
+    def is_short(self) -> bool:
+        """Whether its line can hold all its output."""
+        return len(self.output) <= SHORT_RESULT and "\n" not in self.output.strip()
 
-    def only(self, lines: Iterable[Line]) -> Step:
-        kept = {line.fact: line for line in lines}
-        facts = _facts_of(kept)
-        story = {fact: self.story[fact] for fact in kept if fact in self.story}
-        return replace(self, lines=kept, story=story, facts=facts, sent=self.sent & facts)
+    def outcome(self, shown: str = "") -> str:
+        """How it went, beside what is `shown` of its output."""
+        if not self.answer:
+            return "no result"
+        result, ref = self.result, self.answer[0].ref
+        status = f"exit {result.status}" if result.status else "FAILED" if result.has_failed else ""
+        media = "".join(f"[{each.kind} in #{ref}]" for each in self.answer[1].media)
+        if self.kind == "recall" or (self.kind == "edit" and not result.has_failed and result.status is None):
+            return status or "done"
+        lines = result.text.count("\n") + 1
+        size = f"{lines} lines in #{ref}" if lines > 1 else f"more in #{ref}"
+        if self.is_short:
+            told = [self.output.strip(), size if self.output != result.text else "", media]
+        else:
+            if "line" not in self.remembered:
+                self.remembered["line"] = (
+                    "" if self.kind != "run" and not status else telling_line(result._replace(text=self.output))
+                )
+            line = self.remembered["line"]
+            told = [
+                "" if shown and (line[-40:].rstrip("…") in " ".join(shown.split()) or line.endswith("…}")) else line,
+                media,
+            ]
+            told += [] if shown.strip() == self.output.strip() else [size]
+        return ": ".join(filter(None, [status, " · ".join(filter(None, told))])) or ("" if shown else "no output")
 
 
-def _facts_of(lines: Mapping[str, Line]) -> set[str]:
-    return set(lines).union(*[line.names for line in lines.values()])
+def steps_of(round_: Round) -> list[Step]:
+    """Its tool calls, a server's own among them, or else the action that a scaffold took from its text."""
+    homes = {id(part): entry for entry in round_.entries for part in entry.message.parts}
+    pairs = [*pairs_of(round_), *_on_server(round_)] or list(_of_scaffold(round_, homes))
+    return [_read(Step(homes[id(call)], call, answer)) for call, answer in pairs]
+
+
+def said_in(round_: Round, steps: list[Step]) -> str:
+    texts = [
+        part.text
+        for entry in round_.entries
+        if entry.message.role == "assistant"
+        for part in entry.message.only("text")
+    ]
+    text = "\n\n".join(texts)
+    return _FENCED.sub("", text) if any(step.is_in_users_role and step.call.name for step in steps) else text
+
+
+def _on_server(round_: Round) -> Iterator[tuple[Part, tuple[Entry, Part] | None]]:
+    parts = [(entry, part) for entry in round_.entries for part in entry.message.parts]
+    results = {part.id: (entry, part) for entry, part in parts if part.kind == "server_result"}
+    yield from ((part, results.get(part.id)) for _, part in parts if part.kind == "server_call")
+
+
+def _of_scaffold(round_: Round, homes: dict[int, Entry]) -> Iterator[tuple[Part, tuple[Entry, Part] | None]]:
+    first = round_.entries[0]
+    answers = [
+        (entry, part) for entry in round_.entries if entry.message.role == "user" for part in entry.message.only("text")
+    ]
+    if round_.is_reply and answers:
+        blocks = _FENCED.findall(first.message.text)
+        call = Part("call", to_json({"command": blocks[-1]}), name="$") if blocks else Part("call", "{}")
+        homes[id(call)] = first
+        yield call, (answers[0][0], Part("result", "\n".join(part.text for _, part in answers)))
+
+
+def _read(step: Step) -> Step:
+    call, tool, arguments = step.call, clients.tool_key(step.call.name), as_object(step.call.text)
+    if step.answer:
+        step.result = read_result(step.answer[1].text, step.answer[1].is_error)
+    step.output, step.names = step.result.text, names_in(call.readable[:20_000])
+    operations, command = of_file_tool(tool, arguments), _command_in(arguments)
+    if command and not operations and (call.name == "$" or _SHELL_TOOL.search(tool)):
+        _read_command(step, command)
+    elif operations:
+        _read_file_tool(step, operations, arguments)
+    else:
+        step.kind = "recall" if call.name.endswith(RECALL_TOOL) else "look" if tool in clients.SEARCHERS else "run"
+        step.title = f"{call.name or 'then came'} {clipped(spelled := _spelled(arguments), CALL)}".rstrip()
+        step.detail = spelled if len(spelled) > CALL else ""
+    return step
+
+
+def _command_in(arguments: Json) -> str:
+    command = either(arguments, *clients.COMMAND_KEYS)
+    if isinstance(command, list):
+        words = list(map(str, command))
+        return (
+            words[2]
+            if words[1:2] in (["-lc"], ["-c"]) and words[2:]
+            else ("\n" if "commands" in arguments else " ").join(words)
+        )
+    return command if isinstance(command, str) else ""
+
+
+def _read_file_tool(step: Step, operations: list[Operation], arguments: Json) -> None:
+    is_read = operations[0].kind == "read"
+    paths = ", ".join(dict.fromkeys(each.path for each in operations))
+    bounds = _spelled({key: arguments[key] for key in clients.RANGE_KEYS if key in arguments}, is_named=True)
+    step.kind, step.title = "read" if is_read else "edit", clipped(f"{step.call.name} {paths} {bounds}", CALL)
+    text = step.result.text
+    # A file may well open with the word "error", but then it goes on.
+    if is_read and step.answer and not step.answer[1].is_error and text.count("\n") > 3:
+        step.result = step.result._replace(has_failed=False)
+    if step.result.has_failed or not step.answer:
+        return
+    if not is_read:
+        # Some clients answer an edit with the lines around it.
+        echo = [Operation("read", operations[0].path, text, start=0)] if text.count("\n") > 2 else []
+        step.operations, step.output = [*operations, *echo], ""
+    elif not (len(text) <= clients.LONGEST_STUB and clients.STUB.search(text)):
+        step.operations, step.output = [operations[0]._replace(text=text)], ""
+
+
+def _read_command(step: Step, text: str) -> None:
+    command, output = shell.parse(text), step.result.text
+    reads = [each for each in command.operations if each.kind == "read"]
+    writes = [each for each in command.operations if each.kind in ("write", "append", "edit", "change")]
+    step.kind = "run" if command.runs else "edit" if writes else "read" if reads and not command.looks else "look"
+    step.title = (
+        f"{'$' if step.call.name == '$' else step.call.name} {clipped(command.outline.replace(chr(10), ' ⏎ '), CALL)}"
+    )
+    step.detail = text if command.scripts or len(command.outline) > CALL else ""
+    if not step.answer or clients.REFUSAL.match(output) or step.answer[1].text.startswith("<tool_use_error>"):
+        return
+    is_doubtful = step.result.has_failed and (not command.runs or bool(_WRITE_ERROR.search(output[:300])))
+    source = ""
+    if reads and not is_doubtful:
+        is_alone = not (command.runs or command.looks or _WRITE_ERROR.search(output))
+        source, step.output = (output, "") if is_alone else parted(output)
+    for each in command.operations:
+        if each.kind != "read":
+            step.operations.append(Operation("change", each.path) if is_doubtful and each.kind != "run" else each)
+        elif source and each is reads[0]:
+            # The files of one command cannot be told apart in its output.
+            is_exact = len(reads) == 1 and not step.output
+            path = " + ".join(dict.fromkeys(read.path for read in reads))
+            step.operations.append(Operation("read", path, source, "", each.start if is_exact else None, each.is_whole))
+
+
+def _spelled(arguments: Json, is_named: bool = False) -> str:
+    given = {key: value for key, value in arguments.items() if key not in clients.IDLE_KEYS or len(arguments) == 1}
+    texts = {key: value if isinstance(value, str) else to_json(value) for key, value in given.items()}
+    if len(texts) == 1 and not is_named:
+        return texts.popitem()[1]
+    # The short ones first, so that a long one does not hide them.
+    return " ".join(f"{key}={text}" for key, text in sorted(texts.items(), key=lambda pair: len(pair[1]) > 60))

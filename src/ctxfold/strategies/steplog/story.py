@@ -1,105 +1,293 @@
-"""What a line is worth to the story of the work: what was asked, tried, found and decided.
-
-No recording shows that a sentence was needed, so these values are set and not fitted. Their unit is that of `worth`:
-1 is one fact that is sure to be needed again.
-"""
+"""The steps between two things that stay, and the reply that ends them: what a log could say, and how it reads."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
 
-from ctxfold.strategies.steplog.lines import Line
-from ctxfold.text import severity as trouble
-from ctxfold.text.terms import terms
+from ctxfold import clients
+from ctxfold.fold.draft import Gap, Section
+from ctxfold.strategies.steplog import worth
+from ctxfold.strategies.steplog.blocks import Block, blocks_of, paragraphs_of
+from ctxfold.strategies.steplog.choice import Item
+from ctxfold.strategies.steplog.page import excerpt, fenced, quoted
+from ctxfold.strategies.steplog.steps import Step
+from ctxfold.strategies.steplog.stretches import Stretch
+from ctxfold.text.names import names_in
 
-WORDS = 0.6  # a person's
-MEDIA = 0.5
-CALL = 0.01
-FILE_READ = 0.05
-FILE_CHANGED = 0.08
+HEADING = 34  # tokens of a section's heading, with the messages around it
+FENCE, GAP_MARK, REPLY_FRAME = 4, 2, 20
+CHEAP_CALL = 200  # tokens of a call that is worth showing only to carry a section
+MOST_BLOCKS = 400  # of one output, half from each end
+LONGEST_DETAIL = 6_000  # characters
+LONGEST_QUERY = 600
 
-# What the model said, for a sentence of ordinary length.
-FINDING = 0.1
-REMARK = 0.04
-PLAN = 0.01
-NAMED = 1.5  # times that, if it has a name in it
-OPENING = 1.3  # times that, if it is among the first, which tell what the last result meant
-
-# What came back.
-ERROR = 0.2
-VERDICT = 0.05
-MENTION = 0.03  # of trouble
-BRIEF_RESULT = 0.03
-PASSAGE = 0.01  # a sentence of a document, and as much again for each word that it shares with the call
-
-_SENTENCE = 80  # bytes
-_SHORTEST_SENTENCE = 18
-_FEW_LINES = 8
-_MOST_TERMS = 16
-_WORD = re.compile(r"[a-z_']{3,}")
-_FINDINGS = frozenset(
-    _WORD.findall(
-        """issue problem bug cause causes because instead fix fixed fixes fail fails failed failing found should need
-        needs must doesn't isn't not already works passes passed wrong correct correctly missing means decided change
-        changed changes added updated turns however but"""
-    )
-)
-_CHINESE_FINDING = re.compile(
-    "原因|问题|因为|所以|应该|需要|必须|修复|失败|发现|决定|改为|改成|已经|通过|不能|没有|但是|结论"
-)
-_PLAN = re.compile(
-    r"(?:\w{2,8},? ){0,2}(?:let me|let's|i'll|i will|maybe|wait)|让我|我来|接下来|我先|现在我|也许", re.IGNORECASE
-)
-_VERDICT = re.compile(r"\b(?:passed|success|ran \d+ tests?|ok$|found )|成功|通过|完成")
-_CODE_ENDINGS = (":", "(", ",", "{", ";")
+_LASTING = ("value", "figures", "row", "record")  # worth as much at the end of a run as when they came
 
 
-def words_in(line: Line) -> frozenset[str]:
-    """Enough to tell whether two lines say much the same."""
-    if not line.words:
-        text = line.fact.lower()
-        line.words = frozenset(_WORD.findall(text) if text.isascii() else [*_WORD.findall(text), *terms(text)])
-    return line.words
+class Scene(NamedTuple):
+    """Where a round stands in the run."""
+
+    age: int  # in rounds
+    emphasis: float
+    is_finished: bool  # a later request has come
+    query: str  # what the agent was after
 
 
-def of_words(lines: Sequence[Line]) -> dict[str, float]:
-    return {line.fact: WORDS for line in lines}
+class Sized(NamedTuple):
+    block: Block
+    tokens: int
+    names: set[str]
+    rate: float
 
 
-def of_speech(lines: Sequence[Line]) -> dict[str, float]:
-    return {
-        line.fact: _by_cues(line)
-        * min(line.size / _SENTENCE, 1.5)
-        * (NAMED if line.names else 1)
-        * (OPENING if index < 3 else 1)
-        for index, line in enumerate(lines)
-        if line.size >= _SHORTEST_SENTENCE
-    }
+@dataclass
+class Line:
+    """A step, or several alike in a row."""
+
+    steps: list[Step]
+    item: Item
+    said: list[Item] = field(default_factory=list)
+    detail: Item | None = None
+    body: list[Item] = field(default_factory=list)
+    repeated_at: str = ""
 
 
-def _by_cues(line: Line) -> float:
-    text = line.fact
-    if _PLAN.match(text) or text.endswith(("?", "？")):
-        return PLAN
-    is_finding = not _FINDINGS.isdisjoint(words_in(line)) or (not text.isascii() and _CHINESE_FINDING.search(text))
-    return FINDING if is_finding else REMARK
+class Story:
+    def __init__(self, stretches: list[Stretch], gap: Gap) -> None:
+        self._gap = gap
+        is_closed = bool(stretches[-1].said) and not any(step.call.kind == "call" for step in stretches[-1].steps)
+        # After a request that gave way, steps would seem to follow from the one before.
+        self.known = next((index for index, each in enumerate(stretches) if each.words), len(stretches))
+        self.reply = stretches[-1] if is_closed and self.known == len(stretches) and not stretches[-1].steps else None
+        self.stretches = stretches[:-1] if self.reply else stretches
+        self.carrier = min(self._carriers(), key=lambda pair: pair[0], default=(0, None))[1]
+        tokens = gap.count(self.carrier.call.text) if self.carrier else 0
+        self.opening = Item("", HEADING + tokens, 0, names=self.carrier.names if self.carrier else ())
+        self.lines: list[Line] = []
+        self.paragraphs: list[Item] = []
+
+    @property
+    def span(self) -> range:
+        return range(self.stretches[0].span.start, self.stretches[-1].span.stop)
+
+    def items(self, scenes: dict[Stretch, Scene], repeats: dict[Step, Step]) -> Iterator[Item]:
+        for stretch in self.stretches[: self.known]:
+            steps = [step for step in stretch.steps if self.carrier or step.is_in_users_role]
+            for step in steps:
+                self._add(step, scenes[stretch], repeats.get(step))
+            if stretch.said.strip() and steps:
+                line = next(line for line in reversed(self.lines) if steps[0] in line.steps)
+                line.said += self._remarks(stretch, scenes[stretch], line.item)
+        for line in self.lines:
+            yield from (line.item, *line.said, *filter(None, [line.detail]), *line.body)
+        if self.reply:
+            yield from self._reply_items(self.reply, scenes[self.reply])
+
+    def sections(self, files: str, cached_share: float) -> Iterator[Section]:
+        """Rounds stay whole if they take no more than their log, or if that would be `cached_share` of them."""
+        if self.stretches:
+            text = "\n".join(filter(None, [self._text(), files])) if self.opening.is_chosen else ""
+            whole = sum(each.round.tokens for each in self.stretches)
+            told = self._gap.count(text) + self.opening.tokens if text else HEADING
+            is_cheap = whole <= told or (cached_share > 0 and not files and whole * cached_share <= told)
+            if is_cheap and self.known >= len(self.stretches):
+                yield Section(self.span, is_kept=True)
+            else:
+                yield Section(self.span, text, self.carrier.call if text and self.carrier else None)
+        if self.reply:
+            yield self._reply_section(self.reply)
+
+    def _reply_section(self, reply: Stretch) -> Section:
+        text = excerpt(self.paragraphs)
+        if reply.round.tokens <= self._gap.count(text) + REPLY_FRAME or all(each.is_chosen for each in self.paragraphs):
+            return Section(reply.span, is_kept=True)
+        parts = [
+            (entry, index, part) for entry in reply.round.entries for index, part in enumerate(entry.message.parts)
+        ]
+        places = [
+            (entry.position, index)
+            for entry, index, part in parts
+            if part.kind == "text" and entry.message.role == "assistant"
+        ]
+        return (
+            Section(reply.span, is_kept=True, edits=dict.fromkeys(places, "") | {places[0]: text})
+            if text
+            else Section(reply.span)
+        )
+
+    def _text(self) -> str:
+        texts: list[str] = []
+        for is_told, group in groupby(self.lines, lambda line: line.item.is_chosen or self.carrier in line.steps):
+            lines = list(group)
+            if is_told:
+                texts += map(self._told, lines)
+            elif steps := [step for line in lines for step in line.steps]:
+                texts.append(f"{_refs(steps)} ({len(steps)} step{'s' * (len(steps) > 1)} not shown)")
+        return "\n".join(texts)
+
+    def _carriers(self) -> Iterator[tuple[int, Step]]:
+        """An early call with short arguments, whose result the log can stand in for."""
+        for index, stretch in enumerate(self.stretches[: self.known]):
+            for step in stretch.steps:
+                if step.answer and step.answer[1].kind == "result" and not step.is_in_users_role:
+                    is_able = self._gap.can_carry(step.call) and self._gap.can_carry(step.answer[1])
+                    yield from [(max(len(step.call.text), 160) + 500 * step.result.has_failed + index, step)] * is_able
+
+    def _add(self, step: Step, scene: Scene, repeat: Step | None) -> None:
+        last = self.lines[-1] if self.lines else None
+        is_alike = (
+            last and last.steps[-1].title == step.title and not (step.output or step.detail or last.steps[-1].output)
+        )
+        if last and is_alike and last.steps[-1].outcome() == step.outcome() and self.carrier not in (step, *last.steps):
+            last.steps.append(step)
+            return
+        weight = scene.emphasis * (worth.FINISHED["steps"] if scene.is_finished else 1)
+        if "size" not in step.remembered:
+            text = f"#{step.entry.ref} {step.title} → {step.outcome()}\n"
+            step.remembered["size"] = text, self._gap.count(text), names_in(text)
+        text, tokens, names = step.remembered["size"]
+        value = worth.of_line(step) * weight * worth.fading(scene.age, "step", 0.4)
+        item = Item(text, tokens, value * (0.5 if repeat else 1), self.opening, names, worth.SEEN_NAME["said"] * weight)
+        if step is self.carrier:
+            self.opening.tokens += max(tokens - self._gap.count(step.title), 0)
+            item.tokens = 1
+        self.lines.append(line := Line([step], item, repeated_at=repeat.entry.ref if repeat else ""))
+        if step.kind == "recall":
+            return
+        if step.detail and step is not self.carrier and len(step.detail) <= LONGEST_DETAIL:
+            if "detail" not in step.remembered:
+                step.remembered["detail"] = self._gap.count(step.detail) + FENCE
+            size = step.remembered["detail"]
+            line.detail = Item(
+                step.detail, size, size * worth.DETAIL * weight * worth.fading(scene.age, "name"), item, step.names
+            )
+        if not step.is_short:
+            line.body = self._body(step, scene, line)
+
+    def _body(self, step: Step, scene: Scene, line: Line) -> list[Item]:
+        if "blocks" not in step.remembered:
+            step.remembered["blocks"] = _sized(step, scene.query, self._gap)
+        is_unique, finished = step.kind == "run", worth.FINISHED["steps"] if scene.is_finished else 1
+        lasting = scene.emphasis * (1 + worth.FRESH * worth.fading(scene.age, "fresh"))
+        lasting *= 1 if is_unique else worth.LOOKED_UP * finished
+        passing = (
+            lasting * worth.fading(scene.age, "step", 0.45) * finished * (worth.REPEATED if line.repeated_at else 1)
+        )
+        near = worth.fading(scene.age, "name", 0.15)
+        items: list[Item] = []
+        values = sum(each.block.kind == "value" for each in step.remembered["blocks"])
+        for block, tokens, names, rate in step.remembered["blocks"]:
+            value = tokens * rate * (lasting if is_unique and block.kind in _LASTING else passing)
+            value += scene.emphasis * worth.NEW_VALUE / values if is_unique and block.kind == "value" else 0
+            has_query = block.kind == "row" and line.detail and len(step.detail) <= LONGEST_QUERY
+            parent = items[block.lead] if block.lead is not None else line.detail if has_query else line.item
+            kind = "record" if block.kind == "record" else "run" if is_unique else "look"
+            items.append(Item(block.text, tokens + GAP_MARK, value, parent, names, worth.SEEN_NAME[kind] * near))
+        return items
+
+    def _paragraphs(self, stretch: Stretch) -> list[Sized]:
+        if "said" not in stretch.remembered:
+            blocks = paragraphs_of(stretch.said)
+            sizes = (self._gap.count(block.text) for block in blocks)
+            stretch.remembered["said"] = [
+                Sized(each, size, names_in(each.text), worth.of_remark(each.text))
+                for each, size in zip(blocks, sizes, strict=True)
+            ]
+        return list(stretch.remembered["said"])
+
+    def _remarks(self, stretch: Stretch, scene: Scene, parent: Item) -> list[Item]:
+        weight = (
+            scene.emphasis
+            * worth.fading(scene.age, "step", 0.5)
+            * (worth.FINISHED["steps"] if scene.is_finished else 1)
+        )
+        items: list[Item] = []
+        for block, tokens, names, rate in self._paragraphs(stretch):
+            lead = parent if block.lead is None else items[block.lead]
+            items.append(
+                Item(block.text, tokens + 3, tokens * rate * weight, lead, names, worth.SEEN_NAME["said"] * weight)
+            )
+        return items
+
+    def _reply_items(self, reply: Stretch, scene: Scene) -> list[Item]:
+        # A claim of work done should be seen to follow the work.
+        follows_steps = self.lines and self.opening.tokens <= CHEAP_CALL
+        first = None
+        for block, tokens, names, _ in self._paragraphs(reply):
+            rate = worth.REPLY["later" if first else "first"] * scene.emphasis * worth.fading(scene.age, "step", 0.5)
+            parent = (
+                self.paragraphs[block.lead]
+                if block.lead is not None
+                else first or (self.opening if follows_steps else None)
+            )
+            self.paragraphs.append(
+                Item(
+                    block.text,
+                    tokens + (1 if first else REPLY_FRAME),
+                    (tokens + (0 if first else REPLY_FRAME)) * rate,
+                    parent,
+                    names,
+                    worth.SEEN_NAME["said"],
+                )
+            )
+            first = first or self.paragraphs[0]
+        return self.paragraphs
+
+    def _told(self, line: Line) -> str:
+        step, said, body = line.steps[0], excerpt(line.said), excerpt(line.body)
+        is_detailed = line.detail and line.detail.is_chosen
+        title = "(the call above)" if step is self.carrier else step.call.name if is_detailed else step.title
+        times = f" ({len(line.steps)} times)" if len(line.steps) > 1 else ""
+        outcome = step.outcome(body) + (f" (run again at #{line.repeated_at})" if line.repeated_at and body else "")
+        texts = [quoted(f"#{step.entry.ref} You said: ", said)] if said else []
+        if is_detailed:
+            texts += [f"#{step.entry.ref} {title}", fenced(step.detail), f"→ {outcome}".rstrip()]
+        else:
+            texts.append(f"{_refs(line.steps)} {title}{times} → {outcome}".rstrip())
+        return "\n".join([*texts, fenced(body)] if body else texts)
 
 
-def of_result(lines: Sequence[Line], call: str, is_error: bool) -> dict[str, float]:
-    story = {line.fact: BRIEF_RESULT for line in lines} if len(lines) <= _FEW_LINES else _of_passages(lines, call)
-    story |= {line.fact: VERDICT for line in lines[-4:] if _VERDICT.search(line.fact.lower())}
-    output = [line for line in lines if not line.fact.endswith(_CODE_ENDINGS)]  # source code only handles errors
-    for index, level in trouble.severities([line.fact for line in output]).items():
-        line = output[index]
-        if level >= trouble.ERROR or line.fact == line.text:
-            story[line.fact] = ERROR if level >= trouble.ERROR else MENTION
-    if is_error and lines:
-        story[lines[0].fact] = ERROR
-    return story
+def _refs(steps: Sequence[Step]) -> str:
+    first, last = steps[0].entry.ref, steps[-1].entry.ref
+    return f"#{first}" if first == last else f"#{first}-#{last}"
 
 
-def _of_passages(lines: Sequence[Line], call: str) -> dict[str, float]:
-    passages = [line.fact for line in lines if line.size >= _SHORTEST_SENTENCE and line.fact.endswith((".", "。"))]
-    asked = [term for term in dict.fromkeys(terms(call)) if len(term) > 1][:_MOST_TERMS] if passages else []
-    return {text: PASSAGE * min(1 + sum(map(text.lower().__contains__, asked)), 5) for text in passages}
+def _sized(step: Step, query: str, gap: Gap) -> list[Sized]:
+    from ctxfold.shrink import shrink_with
+
+    text, is_report = step.output, clients.tool_key(step.call.name) in clients.REPORTERS
+    query = f"{step.call.readable[:300]}\n{query}"
+    if text.lstrip()[:15].lower().startswith(("<!doctype html", "<html")):
+        text = shrink_with(text, 1_500, query, gap.count)
+    blocks = paragraphs_of(text) if is_report else blocks_of(text)
+    matches = [0.0] * len(blocks)
+    if len(blocks) > 4 and step.kind == "run" and sum(block.kind in ("passage", "record") for block in blocks) > 2:
+        from ctxfold.search.relevance import relevance  # it needs numpy
+
+        matches = relevance([block.text for block in blocks], query).tolist()
+    if len(blocks) > MOST_BLOCKS:
+        blocks, matches = _thinned(blocks, matches)
+    sizes = [gap.count(block.text) for block in blocks]
+    rates = worth.of_output(blocks, sum(sizes), matches, is_report)
+    return [Sized(*row) for row in zip(blocks, sizes, (names_in(block.text) for block in blocks), rates, strict=True)]
+
+
+def _thinned(blocks: list[Block], matches: list[float]) -> tuple[list[Block], list[float]]:
+    """The blocks that could be chosen at all, with a mark for each run of the others."""
+    edge = MOST_BLOCKS // 4
+    best = sorted(range(len(blocks)), key=lambda at: (blocks[at].kind != "error", -matches[at]))[: 2 * edge]
+    wanted = {*range(edge), *range(len(blocks) - edge, len(blocks)), *best}
+    for at in reversed(range(len(blocks))):
+        wanted.update([lead] if at in wanted and (lead := blocks[at].lead) is not None else ())
+    kept, scores, places = list[Block](), [], {}
+    for at in sorted(wanted):
+        if at and at - 1 not in wanted:
+            kept.append(Block("[…]\n", "lead"))
+            scores.append(0.0)
+        places[at] = len(kept)
+        kept.append(blocks[at]._replace(lead=None if (lead := blocks[at].lead) is None else places[lead]))
+        scores.append(matches[at])
+    return kept, scores

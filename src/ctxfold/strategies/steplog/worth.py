@@ -1,136 +1,105 @@
-"""How likely the model is to use a line or a name again, by weights that were fitted in hindsight.
+"""What each thing in a log is worth, in tokens. A thing is shown only if it is worth more than it takes.
 
-The model is logistic and additive: each feature is a small number that picks one weight from its row of
-weights.json. `benchmarks/fit_weights.py` writes that file.
+Two questions decide: could the agent get it again, and is it about to need it?
 """
 
 from __future__ import annotations
 
-import functools
-import json
-from bisect import bisect
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import chain, repeat
-from math import exp
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from math import log2
 
-from ctxfold.strategies.steplog.lines import CALL, LONG_NAME, QUOTE, REPLACED, RESULT, SAID, SENT, Line
+from ctxfold.strategies.steplog.blocks import Block
 from ctxfold.strategies.steplog.steps import Step
+from ctxfold.text.patterns import lazy
 
-Weights = Mapping[str, Sequence[float]]
+STEP_LINE = {"run": 250, "edit": 130, "read": 60, "look": 60, "recall": 20, "failed": 300}
+FILE_LINE = {"created": 50, "edited": 50, "read": 10}
+NEW_VALUE = 400  # an id or a link that a call has just made
 
-STEP_FEATURES = ("age", "step size", "step reuse")
-VALUES = 44  # every feature is below this
-SHORTEST_LINE = 22  # a shorter one is easily written again, so only its names count
-WEIGHTS_FILE = Path(__file__).with_name("weights.json")
+# For each token.
+REPLY = {"first": 5.0, "later": 2.5}
+REMARK = {"finding": 4.0, "other": 1.2, "plan": 0.3}
+OUTPUT = {
+    "figures": 10.0,
+    "error": 6.0,
+    "record": 5.0,
+    "row": 5.0,
+    "value": 4.0,
+    "verdict": 3.0,
+    "lines": 3.0,
+    "passage": 1.5,
+    "lead": 0.5,
+}
+RELEVANT = 8.0  # more, for the passage that matches best
+REPORT = 2.5  # a subagent's paragraphs
+DETAIL = 1.0  # the rest of a long call
+SOURCE = 3.0  # of a file that was written or sought a moment ago
+IN_FOCUS = 2.0  # more, for a definition that is being talked about
+OUTLINE, HEAD = 1.0, 2.0  # more, for a signature, and for a file's imports
 
-_KINDS = {kind: 6 * index for index, kind in enumerate((RESULT, SENT, CALL, REPLACED, SAID, QUOTE))}
-_AGES = (2, 4, 7, 11, 17, 26, 40, 70)  # steps
-_TIMES = (1, 2, 3, 5, 8)
-_SHARES = (0.02, 0.2)
-_NAME_LENGTHS = (6, 20, LONG_NAME)
-_LINE_LENGTHS = (SHORTEST_LINE, 32, 45, 70, 120)
+# For each name that the view would otherwise lack.
+USED_NAME = 90  # the agent has just used it
+COMMON_NAME = 12  # for each doubling of the places that have it
+SEEN_NAME = {"run": 10, "look": 10, "record": 40, "source": 6, "said": 15}
 
+# Factors.
+FRESH = 2.0  # more, for an output that has only just come
+LOOKED_UP = 0.4  # what a search or a listing could give again
+REPEATED = 0.35  # the output of a call that was made again
+FINISHED = {"steps": 0.6, "files": 0.4}  # from an earlier request
+OUTDATED = 0.3  # a copy of a file that may have changed
+SCRATCH = 0.35  # a script that was written only to be run, unless it is the newest
+FINISHED_SUBTASK = 0.25
+PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}
 
-class Features(NamedTuple):
-    """Each has a value for each fact."""
+USUAL_OUTPUT = 250  # tokens; each token of a longer output is worth less
+HALF_LIFE = {"fresh": 5, "step": 30, "source": 25, "name": 25}  # rounds
 
-    step: list[int]  # the index in `Facts.of_steps` for the last step that had it
-    use: list[int]
-    shape: list[int]
-
-
-class Facts:
-    """The lines and names of the folded steps that the view does not show, and how each has been used."""
-
-    def __init__(self, steps: Sequence[Step], shown: set[str]) -> None:
-        self.steps = steps
-        self.home: dict[str, int] = {}  # a line is quoted from the last step that had it
-        self.story: dict[str, float] = {}
-        self._last: dict[str, int] = {}
-        lines: dict[str, Line] = {}
-        for index, step in enumerate(steps):
-            lines.update(step.lines)
-            self.story.update(step.story)
-            self.home.update(zip(step.lines, repeat(index)))
-            self._last.update(zip(step.facts, repeat(index)))
-        self.lines = [
-            line
-            for fact, line in lines.items()
-            if (line.size >= SHORTEST_LINE or line.names or fact in self.story) and fact not in shown
-        ]
-        names = dict.fromkeys(chain.from_iterable([line.names for line in self.lines]))
-        self.names = [name for name in names if name not in shown]
-        self._sent = Counter(chain.from_iterable([step.sent for step in steps]))
-        self._seen = Counter(chain.from_iterable([step.facts for step in steps]))
-        reused = {fact for fact in self._sent if self._seen[fact] > 1}
-        ages = range(len(steps), 0, -1)
-        self.of_steps = list(chain.from_iterable(map(_traits, steps, ages, repeat(reused))))
-
-    def name_chances(self) -> list[float]:
-        return self._chances(self.name_features(), weights()["names"])
-
-    def line_chances(self) -> list[float]:
-        return self._chances(self.line_features(), weights()["lines"])
-
-    def name_features(self) -> Features:
-        return self._features(self.names, list(map(_shape, self.names)))
-
-    def line_features(self) -> Features:
-        shapes = [_KINDS[line.kind] + bisect(_LINE_LENGTHS, line.size) for line in self.lines]
-        return self._features([line.fact for line in self.lines], shapes)
-
-    def _features(self, facts: list[str], shapes: list[int]) -> Features:
-        uses = list(map(_use, map(self._sent.get, facts, repeat(0)), map(self._seen.__getitem__, facts)))
-        last, sent = self._last, self._sent
-        return Features([2 * last[fact] + (fact in sent) for fact in facts], uses, shapes)
-
-    def _chances(self, features: Features, weights: Weights) -> list[float]:
-        age, size, reuse, use, shape = (weights[name] for name in (*STEP_FEATURES, "use", "shape"))
-        steps = [age[a] + size[b] + reuse[c] for a, b, c in self.of_steps]
-        return [1 / (1 + exp(-steps[a] - use[b] - shape[c])) for a, b, c in zip(*features, strict=True)]
+_FINDS = lazy(
+    r"(?i)\b(?:issue|problem|bug|cause[sd]?|because|instead|fix(?:e[sd])?|fail\w*|found|should|needs?|must|doesn't|isn't"
+    r"|already|works|pass(?:e[sd])?|wrong|correct(?:ly)?|missing|means|decided?|turns out|however|but|so|since|see)\b"
+    r"|原因|问题|因为|所以|应该|需要|必须|修复|失败|发现|决定|改为|改成|已经|通过|不能|没有|但是|结论|否则"
+)
+_ONLY_A_PLAN = lazy(
+    r"(?i)(?:\w{2,9}[,!.]? ){0,2}(?:let me|let's|i'll|i will|i need to)[^.\n]*[.:]?\s*$"
+    r"|(?:让我|我来|接下来|先)[^。]*。?\s*$"
+)
 
 
-def _traits(step: Step, age: int, reused: set[str]) -> list[tuple[int, int, int]]:
-    """A step's age, size and reuse: for facts that the model never sent, and for the rest, which age otherwise."""
-    facts = len(step.facts)
-    size = min(facts.bit_length(), 7) + 8 * (2 * len(step.sent) > facts)
-    reuse = bisect(_SHARES, len(step.facts & reused) / (facts + 1))
-    return [(bisect(_AGES, age) + offset, size, reuse) for offset in (0, len(_AGES) + 1)]
+def fading(age: int, kind: str, floor: float = 0.0) -> float:
+    return float(floor + (1 - floor) * 0.5 ** (age / HALF_LIFE[kind]))
 
 
-@functools.lru_cache(maxsize=1 << 10)
-def _use(sent: int, seen: int) -> int:
-    """In how many steps the model sent a fact, and in how many it turned up at all."""
-    return 6 * bisect(_TIMES, sent) + bisect(_TIMES, seen)
+def of_line(step: Step) -> float:
+    return STEP_LINE["failed" if step.result.has_failed and step.kind == "run" else step.kind]
 
 
-@functools.lru_cache(maxsize=1 << 14)
-def _shape(name: str) -> int:
-    return 4 * _spelling(name) + bisect(_NAME_LENGTHS, len(name))
+def of_remark(paragraph: str) -> float:
+    """For each token of what the model said beside a call."""
+    if _ONLY_A_PLAN.match(paragraph):
+        return REMARK["plan"]
+    return REMARK["finding" if _FINDS.search(paragraph) else "other"] * (0.5 if "```" in paragraph else 1)
 
 
-def _spelling(name: str) -> int:
-    traits = (
-        name.isdigit(),
-        name.replace("-", "").isdigit(),  # a date
-        name.replace(".", "").isdigit(),
-        "/" in name,
-        "." in name,
-        name.isupper() and name.isalnum() and not name.isalpha(),  # a code
-        name[-1].isdigit(),
-        name.isupper(),
-        "_" in name,
-        name[0].isupper(),
-        True,
-    )
-    return traits.index(True)
+def of_output(blocks: Sequence[Block], tokens: int, relevance: Sequence[float], is_report: bool) -> list[float]:
+    """For each token of each block."""
+    dilution = (1 + tokens / USUAL_OUTPUT) ** -0.5
+    rates, seen = [], dict.fromkeys(OUTPUT, 0)
+    for index, (block, match) in enumerate(zip(blocks, relevance, strict=True)):
+        is_rare = block.kind in ("error", "verdict", "value", "figures")
+        seen[block.kind] += 1
+        rate = OUTPUT[block.kind] * ((1 + seen[block.kind] / 6) ** -1 if is_rare else dilution)
+        rate *= 1.4 if index < 2 or index == len(blocks) - 1 else 1
+        rates.append((REPORT if is_report else rate) + RELEVANT * match**2)
+    return rates
 
 
-@functools.cache
-def weights() -> Mapping[str, Weights]:
-    """The weights for "names" and for "lines"."""
-    tables: dict[str, Weights] = json.loads(WEIGHTS_FILE.read_bytes())
-    return tables
+def of_names(used: Iterable[tuple[int, Iterable[str]]], seen: Iterable[str]) -> dict[str, float]:
+    """From the names that the agent used at each age, and those that it saw. It tends to use both again."""
+    worths = {name: COMMON_NAME * log2(times) for name, times in Counter(seen).items() if times > 1}
+    for age, names in used:
+        worth = USED_NAME * fading(age, "name", 0.1)
+        for name in names:
+            worths[name] = min(worths.get(name, 0) + worth, 3 * USED_NAME)
+    return worths

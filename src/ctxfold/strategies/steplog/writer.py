@@ -1,38 +1,161 @@
-"""From a gap to its log."""
+"""From a gap to its sections: what is in force, the story between, and the files in play."""
 
 from __future__ import annotations
 
-from ctxfold.fold.draft import Gap, Log
-from ctxfold.strategies.steplog import page
-from ctxfold.strategies.steplog.choice import Choice, Pick
-from ctxfold.strategies.steplog.lines import Line
-from ctxfold.strategies.steplog.pool import Pool
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from ctxfold.entries import Entry, Round, rounds_of, tokens_of
+from ctxfold.fold.draft import Gap, Log, Section
+from ctxfold.strategies.steplog import worth
+from ctxfold.strategies.steplog.choice import choose
+from ctxfold.strategies.steplog.files import Files
+from ctxfold.strategies.steplog.in_force import InForce, in_force
+from ctxfold.strategies.steplog.memo import memo_of, settled_sections
 from ctxfold.strategies.steplog.steps import Step
-from ctxfold.strategies.steplog.worth import Facts
+from ctxfold.strategies.steplog.story import HEADING, Scene, Story
+from ctxfold.strategies.steplog.stretches import Stretch, read_stretch
+from ctxfold.strategies.steplog.working_set import Attention, WorkingSet
+from ctxfold.text.names import names_in, scanner
 
-FINISHED = 0.25  # what the steps of a finished subtask are worth beside others
-PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}
+LEAST_SHARE = 0.3  # of what is left beside all that is in force, for the story
+SETTLED_SHARE = 0.5  # of the story's room: earlier sections that take more are written anew
+CACHED_SHARE = 0.5  # opening rounds stay whole if their log would take this much of them, since they are in the cache
+LATEST = 12  # rounds that the next fold tells again, with the files
+TEXT_REACH = 150  # rounds within which files' texts are followed
+TALK = 12  # rounds whose words say what the agent is about
+LONGEST_LOG = 24_000  # tokens
+
+_WORD = scanner("", 4)
 
 
-def write_log(gap: Gap, room: int) -> Log:
-    pool = Pool(gap)
+def write_log(gap: Gap) -> Log:
+    spans = [_stretches(gap.history[span.start : span.stop], gap) for span in gap.spans]
+    shown = _stretches([gap.history[entry.position] for entry in gap.shown if entry.position >= 0], gap)
+    folded = [each for span in spans for each in span]
+    run = sorted([*folded, *shown], key=lambda each: each.span.start)
+    held = in_force(gap, folded, shown)
+    room = min(max(gap.room - held.tokens, int(LEAST_SHARE * (gap.most - held.tokens))), LONGEST_LOG)
+
+    settled, spent = settled_sections(gap)
+    if not gap.is_cached or held.wanted > gap.most or spent > SETTLED_SHARE * room:
+        settled, spent = [], 0
+    since = settled[-1].span.stop if settled else 0
+    parts = list(_parts([[each for each in span if each.span.start >= since] for span in spans], held, gap))
+    stories = [part for part in parts if isinstance(part, Story)]
+    scenes, repeats = _scenes(run, gap), _repeats(run)
+    items = [item for story in stories for item in story.items(scenes, repeats)]
+
+    # The files go in the last log, so that the sections ahead of it can stay as they are.
+    home = next((story for story in reversed(stories) if story.carrier), None)
+    home = home or next((story for story in reversed(stories) if story.lines), None)
+    files = None
+    if home and home.opening.tokens <= room - spent:
+        home.opening.is_chosen, spent = True, spent + home.opening.tokens
+        files = WorkingSet(
+            list(_files(run, bool(home.carrier))), home.opening, gap.cache.setdefault("source", {}), gap.count
+        )
+        items += files.items(_attention(run, shown, gap))
+
+    used = ((scenes[each].age, step.names) for each in run[-TEXT_REACH:] for step in each.steps)
+    wanted = worth.of_names(used, (name for item in items for name in item.names))
+    choose(items, room - spent, _names_in_view(settled, held, gap), wanted)
+
+    sections, lasting = list(settled), 0
+    for part in parts:
+        lasting = len(sections) if part is home else lasting
+        if isinstance(part, Stretch):
+            sections.append(Section(part.span, is_kept=True, edits=held.edits[part]))
+        else:
+            is_cached = gap.memo is None and gap.is_cached and all(each.is_kept and not each.edits for each in sections)
+            sections += part.sections(files.text() if files and part is home else "", is_cached * CACHED_SHARE)
+    told = sum(_told_tokens(each, held, gap) for each in sections[:lasting])
+    return Log(sections=sections, wanted=held.wanted, memo=memo_of(sections[:lasting], told, gap), settled=lasting)
+
+
+def _parts(spans: Sequence[list[Stretch]], held: InForce, gap: Gap) -> Iterator[Stretch | Story]:
+    """The rounds that stay, and the stories between them."""
+    runs = [(is_held, list(group)) for span in spans for is_held, group in groupby(span, held.edits.__contains__)]
+    last = next((stretches for is_held, stretches in reversed(runs) if not is_held), None)
+    for is_held, stretches in runs:
+        if is_held:
+            yield from stretches
+        elif stretches is last and len(stretches) > 2 * LATEST and not any(each.words for each in stretches):
+            yield from (Story(stretches[:-LATEST], gap), Story(stretches[-LATEST:], gap))
+        else:
+            yield Story(stretches, gap)
+
+
+def _told_tokens(section: Section, held: InForce, gap: Gap) -> int:
+    """What a section takes of the story's room."""
+    if not section.is_kept:
+        return gap.count(section.text) + HEADING * bool(section.text)
+    if any(each.span == section.span for each in held.edits):
+        return 0
+    whole = tokens_of(gap.history[section.span.start : section.span.stop])
+    return sum(map(gap.count, section.edits.values())) or whole
+
+
+def _names_in_view(settled: Sequence[Section], held: InForce, gap: Gap) -> set[str]:
+    texts = [entry.message.full_text for entry in gap.shown]
+    texts += [piece.text for each in held.edits for piece in each.pieces if piece.kind == "own"]
+    for section in settled:
+        whole = gap.history[section.span.start : section.span.stop] if section.is_kept and not section.edits else ()
+        texts += [section.text, *section.edits.values(), *(entry.message.full_text for entry in whole)]
+    return names_in("\n".join(texts))
+
+
+def _stretches(entries: Sequence[Entry], gap: Gap) -> list[Stretch]:
+    return [_stretch(round_, gap) for round_ in rounds_of(entries)]
+
+
+def _stretch(round_: Round, gap: Gap) -> Stretch:
+    known: dict[tuple[int, bytes], Stretch] = gap.cache.setdefault("stretches", {})
+    if (key := (round_.entries[0].position, round_.entries[-1].key)) not in known:
+        known[key] = read_stretch(round_, gap.keep_tools, gap.count)
+    return known[key]
+
+
+def _scenes(run: Sequence[Stretch], gap: Gap) -> dict[Stretch, Scene]:
     done = {task.id for task in gap.notes.tasks if task.status == "done"}
-    emphasis = [PRIORITIES[step.priority] * (FINISHED if step.subtask in done else 1) for step in pool.steps]
-    notes = page.notes_on(pool.steps, pool.shown)
-    facts = Facts(pool.steps, pool.shown_facts())
-    picks = Choice(facts, emphasis, notes, room, gap.count).picks()
-    while True:
-        chosen = _by_step(picks, pool.steps)
-        text, quotes = page.text(chosen, notes, done), page.quotes(chosen)
-        excess = gap.count(text) + gap.count(quotes) - room
-        if excess <= 0 or not picks:
-            return Log(text, quotes, page.legend(chosen), pool.memo(chosen))
-        while picks and excess > 0:
-            excess -= picks.pop()[1].tokens or 1
+    last_request = max((index for index, each in enumerate(run) if each.words), default=0)
+    scenes, request, before = {}, "", ""
+    for index, stretch in enumerate(run):
+        round_ = Round(tuple(gap.history[stretch.span.start : stretch.span.stop]))
+        emphasis = worth.PRIORITIES[round_.priority] * (worth.FINISHED_SUBTASK if round_.subtask in done else 1)
+        request = stretch.words[:600] if len(stretch.words) > 12 else request
+        query = f"{request}\n{before}\n{stretch.said[-300:]}"
+        scenes[stretch] = Scene(len(run) - 1 - index, emphasis, index < last_request, query)
+        before = stretch.steps[-1].title if stretch.steps else ""
+    return scenes
 
 
-def _by_step(picks: list[Pick], steps: list[Step]) -> dict[Step, set[Line]]:
-    chosen: dict[Step, set[Line]] = {step: set() for step in steps}
-    for step, line in picks:
-        chosen[step].add(line)
-    return {step: lines for step, lines in chosen.items() if lines}
+def _repeats(run: Sequence[Stretch]) -> dict[Step, Step]:
+    """Each step whose call was made again, with the last that made it."""
+    steps = [step for stretch in run for step in stretch.steps if step.kind != "edit" and step.call.name]
+    last = {(step.title, step.detail): step for step in steps}
+    return {step: later for step in steps if (later := last[step.title, step.detail]) is not step}
+
+
+def _files(run: Sequence[Stretch], is_in_tool_role: bool) -> Files:
+    files = Files()
+    for index, stretch in enumerate(run):
+        age = len(run) - 1 - index
+        for step in stretch.steps:
+            files.follow(step, age, age <= TEXT_REACH and (is_in_tool_role or step.is_in_users_role))
+    return files
+
+
+def _attention(run: Sequence[Stretch], shown: Sequence[Stretch], gap: Gap) -> Attention:
+    texts = [each.words[:8_000] for each in run if each.words][-2:]
+    texts += [step.call.text for each in run for step in each.steps if any(p.kind == "plan" for p in each.pieces)][-1:]
+    for stretch in run[-TALK:]:
+        texts += [stretch.said, *(step.title for step in stretch.steps if step.kind in ("look", "run"))]
+        texts += [step.output[-1_500:] for step in stretch.steps if step.result.has_failed or step.kind == "look"]
+    whole = [step for each in shown for step in each.steps if step.answer and step.answer[0].position not in gap.shrunk]
+    lines = {line for step in whole for _, lines in step.remembered.get("passages", ()) for line in lines}
+    lines.update(
+        line for step in whole for each in step.operations if each.kind == "write" for line in each.text.split("\n")
+    )
+    request_age = next((age for age, each in enumerate(reversed(run)) if each.words), len(run))
+    return Attention(set(_WORD.findall("\n".join(texts))), request_age, lines)

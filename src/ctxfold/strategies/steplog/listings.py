@@ -1,0 +1,52 @@
+"""The text of a file within a result: parted from other output, and without its line numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from ctxfold.text.patterns import lazy
+
+_NUMBERED = lazy(r" {0,8}L?(\d{1,7})(?:→|\t|\| ?|: ?)")
+_ELISION = lazy(
+    r"(?i)\W{0,4}[\[<(.…].{0,200}(?:truncated|elided|omitted|output cut|more lines|showing lines|end of file)"
+    r"|</?(?:output_\w+|warning|file|content)>|\d+ characters elided"
+)
+_CODE = lazy(
+    r"""\s*(?:(?:import|from|package|use|using|class|def|async|func|fn|pub|export|const|let|var|type|return|if|for)\b"""
+    r"""|[@}\])]|//|/\*|#[ !\[a-z]|\"\"\"|[\w.\[\]]+(?:: [\w.\[\], |]+)? [-+:]?= )|\s{2,}\S|\t|.*[;{(,]$"""
+)
+_SEARCH_HIT = lazy(r"(?:[\w./-]+[:-])?\d+[:-]")
+_LEAST_CODE = 3  # lines
+
+
+def passages_in(text: str, start: int | None, must_be_numbered: bool = False) -> Iterator[tuple[int | None, list[str]]]:
+    """Each unbroken run of a file's lines, with the number of its first if that is known."""
+    lines = text.split("\n")
+    sample = [_NUMBERED.match(line) for line in lines[:12]]
+    numbers = [int(found[1]) for found in sample if found]
+    if numbers and (numbers[1:2] == [numbers[0] + 1] or (len(lines) == 1 and numbers == [start])):
+        found = [match for line in lines if (match := _NUMBERED.match(line))]
+        for _, run in groupby(enumerate(found), lambda pair: int(pair[1][1]) - pair[0]):
+            matches = [match for _, match in run]
+            yield int(matches[0][1]), [match.string[match.end() :] for match in matches]
+    elif not must_be_numbered:
+        if text.startswith("<warning>"):
+            lines = text.partition("</warning>")[2].split("\n")
+        for is_elision, run_ in groupby(lines, lambda line: bool(_ELISION.match(line))):
+            if not is_elision and any(kept := list(run_)):
+                yield start, kept
+                start = None
+
+
+def parted(text: str) -> tuple[str, str]:
+    """The source in the output of a compound command, and all that the other commands printed around it."""
+    lines = text.split("\n")
+    is_code = [bool(_CODE.match(line)) and not _SEARCH_HIT.match(line) for line in lines]
+    windows = (is_code[at : at + 8] for at in range(len(lines)))
+    inside = [at for at, window in enumerate(windows) if window[0] and sum(window) >= _LEAST_CODE]
+    if not inside:
+        return "", text
+    first, last = inside[0], max(at for at in range(inside[-1], min(inside[-1] + 8, len(lines))) if is_code[at])
+    before, after = "\n".join(lines[:first]).strip("\n"), "\n".join(lines[last + 1 :]).strip("\n")
+    return "\n".join(lines[first : last + 1]), "\n[…]\n".join(filter(None, [before, after]))

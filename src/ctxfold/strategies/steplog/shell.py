@@ -1,0 +1,157 @@
+"""What a shell command does, as far as its text tells."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctxfold.strategies.steplog.operations import EVERY_FILE, Operation, of_patch
+from ctxfold.text.patterns import lazy
+
+_HERE = lazy(r"(?<!<)<<-? ?(['\"]?)(\w{1,40})\1")
+_TOKEN = lazy(r"""\d?>>?(?:&\d)?|&&|\|\||<<-?|[;|&<\n]|(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|[^\s'"\\;&|<>])++""")
+_PATH = lazy(r"[\w./@~+-]{1,300}")
+_WRITES = lazy(r"""open\([^()]*+(?<=['"][wa]['"])\)|\.write(?:_text|lines)?\(|(?i:writeFile|WriteAll)""")
+_QUOTED_PATH = lazy(r"""['"]([\w./@~-]{1,200}\.[A-Za-z]\w{0,5})['"]""")
+_FIRST_LINE = lazy(r"(\d+)(?:,[\d$+]+)?p")
+
+_SILENT = frozenset({"cd", "mkdir", "export", "set", "chmod", "touch", "source", "true", "sleep"})
+_PAGERS = frozenset({"cat", "nl", "head", "tail", "sed", "bat"})
+_LOOKERS = frozenset({"ls", "find", "fd", "grep", "egrep", "rg", "tree", "wc", "pwd", "which", "echo", "awk", "diff"})
+_GIT_LOOKS = frozenset({"status", "log", "diff", "show", "grep", "blame", "branch", "ls-files"})
+_GIT_CHANGES = frozenset(
+    {"checkout", "restore", "stash", "reset", "apply", "merge", "rebase", "pull", "switch", "revert"}
+)
+
+
+class Command(NamedTuple):
+    outline: str  # without the bodies of its here-documents
+    operations: list[Operation]
+    looks: int  # so many of its parts search or list
+    runs: int  # and so many do anything else that may print
+    scripts: list[str]  # here-documents that are not files
+
+
+def parse(text: str) -> Command:
+    outline, bodies = _without_bodies(text)
+    operations: list[Operation] = []
+    folder, looks, runs, scripts = "", 0, 0, []
+    for stages in _pipelines(outline):
+        words, targets, is_appending = _redirected(stages[0])
+        body = bodies.pop(0) if bodies and any(word.startswith("<<") for word in stages[0]) else None
+        for stage in stages[1:]:
+            rest, more, _ = _redirected(stage)
+            targets += more + (_files(rest[1:]) if rest[:1] == ["tee"] else [])
+        program = posixpath.basename(words[0]) if words else ""
+        found = list(_operations(program, words[1:], targets, is_appending, body, stages[1:]))
+        operations += [each._replace(path=_joined(folder, each.path)) for each in found]
+        if program == "cd" and words[1:]:
+            folder = _joined(folder, words[1])
+        elif program in _LOOKERS or (program == "git" and not _GIT_LOOKS.isdisjoint(words[1:3])):
+            looks += 1
+        elif program in _PAGERS:
+            looks += not found
+        elif program not in _SILENT and not (body and found and found[0].kind in ("write", "edit")):
+            runs += 1
+            scripts += [body] if body else []
+    return Command(outline, operations, looks, runs, scripts)
+
+
+def written_by(script: str) -> list[str]:
+    """The files that a script may change."""
+    return list(dict.fromkeys(_QUOTED_PATH.findall(script))) if _WRITES.search(script) else []
+
+
+def _without_bodies(text: str) -> tuple[str, list[str]]:
+    outline, bodies, lines = [], [], iter(text.split("\n"))
+    for line in lines:
+        outline.append(line)
+        for _, end in _HERE.findall(line):
+            body = []
+            while (inner := next(lines, end)).strip() != end:
+                body.append(inner)
+            bodies.append("\n".join(body))
+    return "\n".join(outline), bodies
+
+
+def _pipelines(outline: str) -> Iterator[list[list[str]]]:
+    stages: list[list[str]] = [[]]
+    for token in [*_TOKEN.findall(outline.replace("\\\n", " ")), ";"]:
+        if token in (";", "&&", "||", "&", "\n"):
+            if stages[0]:
+                yield stages
+            stages = [[]]
+        elif token == "|":
+            stages.append([])
+        else:
+            stages[-1].append(token)
+
+
+def _redirected(tokens: list[str]) -> tuple[list[str], list[str], bool]:
+    """A command's words, the files that its output goes to, and whether it is added to them."""
+    words, targets, rest = list[str](), [], iter(tokens)
+    for token in rest:
+        if token in (">", ">>", "1>"):
+            targets.append(next(rest, "").strip("'\""))
+        elif token in ("2>", "2>>", "<", "<<", "<<-"):
+            next(rest, "")
+        elif not token.lstrip("12").startswith(">&") and (words or "=" not in token):
+            words.append(token.strip("'\""))
+    return words, [target for target in targets if not target.startswith("/dev/")], ">>" in tokens
+
+
+def _operations(
+    program: str, words: list[str], targets: list[str], is_appending: bool, body: str | None, filters: list[list[str]]
+) -> Iterator[Operation]:
+    if program == "tee":
+        targets, is_appending = targets + _files(words), "-a" in words
+    if body is not None and program in ("cat", "tee") and targets:
+        yield Operation("append" if is_appending else "write", targets[0], body)
+        return
+    if program == "apply_patch":
+        yield from of_patch(body or "\n".join(words))
+        return
+    yield from (Operation("change", path) for path in [*targets, *_changed(program, words, body)])
+    is_in_place = program == "sed" and "-n" not in words
+    if program in _PAGERS and not (targets or is_in_place) and all(each[:1] and each[0] in _PAGERS for each in filters):
+        ranges = [
+            found
+            for word in (*words, *(w for each in filters for w in each))
+            if (found := _FIRST_LINE.fullmatch(word.strip("'\"")))
+        ]
+        is_whole = program in ("cat", "nl", "bat") and not filters
+        start = int(ranges[0][1]) if ranges else 1 if is_whole or program == "head" else None
+        yield from (Operation("read", path, start=start, is_whole=is_whole) for path in _files(words))
+    elif program not in _LOOKERS | _PAGERS | _SILENT:
+        yield from (Operation("run", path) for path in _files(words)[:2])
+
+
+def _changed(program: str, words: list[str], body: str | None) -> list[str]:
+    if program == "git" and not _GIT_CHANGES.isdisjoint(words[:1]) and "-b" not in words:
+        return _files(words[1:]) or [EVERY_FILE]
+    if program == "patch":
+        return [EVERY_FILE]
+    if program in ("sed", "perl") and any(word.startswith(("-i", "-pi", "--in-place")) for word in words):
+        return [word for word in _files(words) if not word.startswith("s/")]
+    if program in ("rm", "mv") or not {"-w", "--write", "--fix"}.isdisjoint(words):
+        return [] if program in _LOOKERS else _files(words)
+    return _files(words)[-1:] if program == "cp" else written_by(body or " ".join(words))
+
+
+def _files(words: list[str]) -> list[str]:
+    """The words that look like the name of a file, and not like an option, a number or a script for sed."""
+    return [
+        word
+        for word in words
+        if _PATH.fullmatch(word) and word[0] != "-" and not word.endswith("/p") and _has_file_name(word)
+    ]
+
+
+def _has_file_name(path: str) -> bool:
+    name = posixpath.basename(path)
+    return ("." in name.rstrip(".") and not name.replace(".", "").isdigit()) or name.endswith("file")
+
+
+def _joined(folder: str, path: str) -> str:
+    return path if path == EVERY_FILE else posixpath.normpath(posixpath.join(folder, path))

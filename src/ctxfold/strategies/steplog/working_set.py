@@ -1,0 +1,153 @@
+"""The files in play, as blocks of their current text."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ctxfold.strategies.steplog import worth
+from ctxfold.strategies.steplog.choice import Item
+from ctxfold.strategies.steplog.files import File, Passage
+from ctxfold.strategies.steplog.page import GAP, fenced
+from ctxfold.text.names import names_in
+from ctxfold.text.patterns import lazy
+from ctxfold.tokens import Count
+
+SHORTEST, LONGEST = 6, 20  # lines of a block
+HEADER, GAP_MARK = 22, 4  # tokens
+
+_DEFINITION = lazy(
+    r"(\s*)(?:(?:export|default|pub(?:\(\w+\))?|async|abstract|final|static|public|private|protected|override) )*+"
+    r"(?:(?:def|class|function|func|fn|fun|interface|struct|enum|trait|impl|type|module|sub) +(?:\([^)]*\) *)?(\w+)"
+    r"|(?!(?:if|else|for|while|switch|catch|return|do)\b)(?:[\w<>\[\]*&:,]+ ){0,3}(\w+)\([^;]*\{$)"
+)
+_PREAMBLE = ("//", "#", "/*", "*", "@")
+
+
+class Attention(NamedTuple):
+    """What the agent is about, and what it can see anyway."""
+
+    focus: Collection[str]  # the words of the latest talk
+    request_age: int
+    lines_in_view: Collection[str]
+
+
+class _Cut(NamedTuple):
+    first: int
+    end: int
+    within: int | None  # the line of the definition that it belongs to
+    name: str  # of that definition, or of its own if it is a signature
+    is_signature: bool = False
+
+
+class _Block(NamedTuple):
+    item: Item
+    number: int | None  # of its first line
+    is_first: bool  # of its passage
+    is_signature: bool
+
+
+@dataclass
+class Copy:
+    file: File
+    blocks: list[_Block] = field(default_factory=list)
+
+    def text(self) -> str:
+        lines: list[str] = []
+        is_joined = False
+        for block in self.blocks:
+            if block.item.is_chosen:
+                if (block.is_first or not is_joined) and (lines or block.number != 1):
+                    lines.append(
+                        f"[… to about line {block.number}]" if block.number and not block.is_signature else GAP
+                    )
+                lines.append(block.item.text)
+            is_joined = block.item.is_chosen or (is_joined and not block.item.text.strip())
+        if not lines:
+            return ""
+        file = self.file
+        lines += [] if is_joined and file.is_whole else [GAP]
+        state = f"as of #{file.step.entry.ref}" + (", with your edits" if file.state == "edited" else "")
+        if file.changed_by:
+            state = f"OUTDATED: as it was before #{file.changed_by.entry.ref}, which may have changed it"
+        return f"File {file.path}, {state}:\n" + fenced("\n".join(lines).strip("\n"))
+
+
+class WorkingSet:
+    def __init__(
+        self, files: Sequence[File], parent: Item, sizes: dict[str, tuple[int, set[str]]], count: Count
+    ) -> None:
+        self._files, self._parent = sorted(files, key=lambda file: -file.age), parent
+        self._sizes, self._count = sizes, count  # each block's tokens and names are kept from fold to fold
+        self._copies: list[Copy] = []
+        self._mentions: list[tuple[File, Item]] = []
+
+    def items(self, attention: Attention) -> Iterator[Item]:
+        newest = next((file for file in reversed(self._files) if file.state == "created"), None)
+        for file in self._files:
+            if " + " not in file.path:
+                text = f"{file.path} ({file.state}, #{file.step.entry.ref})"
+                value = worth.FILE_LINE[file.state] * worth.fading(file.age, "step", 0.5)
+                self._mentions.append((file, Item(text, self._count(text) + 1, value, self._parent, [file.path])))
+                yield self._mentions[-1][1]
+            weight = worth.OUTDATED if file.changed_by else 1
+            weight *= worth.FINISHED["files"] if file.age > attention.request_age else 1
+            weight *= worth.SCRATCH if file.was_run and file is not newest else 1
+            header = Item("", HEADER + self._count(file.path), 0, self._parent, [file.path])
+            self._copies.append(copy := Copy(file))
+            for passage in file.passages:
+                copy.blocks += self._blocks(passage, header, file.age, weight, attention)
+            yield from (block.item for block in copy.blocks)
+
+    def text(self) -> str:
+        copies = {copy.file: text for copy in self._copies if (text := copy.text())}
+        others = [item.text for file, item in self._mentions if item.is_chosen and file not in copies]
+        return "\n".join([*([f"Other files: {', '.join(others)}"] if others else []), *copies.values()])
+
+    def _blocks(self, passage: Passage, header: Item, age: int, weight: float, attention: Attention) -> list[_Block]:
+        fading, near = worth.fading(age, "source"), worth.SEEN_NAME["source"] * worth.fading(age, "name", 0.1)
+        cuts, items = list(_cuts(passage.lines)), {}
+        for first, end, _, name, is_signature in cuts:
+            lines = passage.lines[first:end]
+            if (text := "\n".join(lines)) not in self._sizes:
+                self._sizes[text] = self._count(text), names_in(text)
+            tokens, names = self._sizes[text]
+            touches = set(passage.touches[first:end])
+            rate = worth.SOURCE * max(touch.closeness * worth.fading(touch.age, "source") for touch in touches)
+            rate += fading * (worth.IN_FOCUS * (name in attention.focus) + worth.OUTLINE * is_signature)
+            rate += fading * worth.HEAD * (not name and passage.start == 1 and first < 2 * LONGEST)
+            is_shown = all(line in attention.lines_in_view or not line.strip() for line in lines)
+            items[first] = Item(text, tokens + GAP_MARK, 0 if is_shown else tokens * rate * weight, header, names, near)
+        for cut in cuts:
+            items[cut.first].parent = header if cut.within is None else items[cut.within]
+        start = passage.start
+        return [_Block(items[cut.first], start and start + cut.first, not cut.first, cut.is_signature) for cut in cuts]
+
+
+def _cuts(lines: Sequence[str]) -> Iterator[_Cut]:
+    """Each signature is a block of its own, so that any part of a definition is shown under it."""
+    first = 0
+    open_: list[tuple[int, int, str]] = []  # the indentation, line and name of each definition that we are in
+
+    def body(end: int) -> list[_Cut]:
+        return [_Cut(first, end, *(open_[-1][1:] if open_ else (None, "")))] if end > first else []
+
+    for at, line in enumerate(lines):
+        if defined := _DEFINITION.match(line[:200]) if "(" in line or line.endswith((":", "{")) else None:
+            start, indent, name = at, len(defined[1]), defined[2] or defined[3]
+            while start > first and lines[start - 1].lstrip().startswith(_PREAMBLE):
+                start -= 1
+            yield from body(start)
+            open_ = [each for each in open_ if each[0] < indent]
+            yield from [_Cut(start, at, at, name)] if at > start else []
+            yield _Cut(at, at + 1, open_[-1][1] if open_ else None, name, is_signature=True)
+            open_.append((indent, at, name))
+            first = at + 1
+        elif at > first and (at - first >= LONGEST or not lines[at - 1].strip()):
+            is_outside = bool(open_ and line.strip()) and len(line) - len(line.lstrip()) <= open_[-1][0]
+            if is_outside or at - first >= SHORTEST:
+                yield from body(at)
+                first = at
+                open_ = open_[:-1] if is_outside and not line.lstrip().startswith((")", "}")) else open_
+    yield from body(len(lines))
