@@ -82,7 +82,11 @@ class SectionSetter(NamedTuple):
             if each.is_kept
         ]
         lines = [heading(self.history, spans, QUOTED if quotes else "", stamped), section.text, *quotes]
-        return [factory.say("user", "\n".join(filter(None, lines)))]
+        is_reply = not (quotes or section.text) and all(self.history[at].message.role == "assistant" for at in spans[0])
+        text = "\n".join(filter(None, lines))
+        if is_reply:  # in the reply's own place, it needs no turns to bridge it
+            return [factory.add(factory.format.bridge(text, [self.history[spans[0].start].message]))]
+        return [factory.say("user", text)]
 
     def _kept(self, section: Section, stamped: Entry) -> list[Entry]:
         # Later system messages have their place ahead of all the sections.

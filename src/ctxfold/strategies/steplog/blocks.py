@@ -10,17 +10,19 @@ from ctxfold.messages import Json
 from ctxfold.strategies.steplog.outcomes import VERDICT
 from ctxfold.text.patterns import lazy
 from ctxfold.text.sentences import cut_passages, cut_sentences
-from ctxfold.text.severity import ERROR, severities
+from ctxfold.text.severity import ERROR, WARNING, severities
 
 RECORD = 600  # characters
 DEEPEST = 8  # levels of JSON that are taken apart
 ROWS, LINES = 4, 6
+MOST_IDS = 16
 LONGEST_LINE = 400
 SHORTEST_PASSAGE = 60  # bytes
 
-Kind = Literal["lead", "record", "row", "figures", "error", "verdict", "value", "passage", "lines"]
+Kind = Literal["lead", "record", "row", "figures", "error", "verdict", "value", "passage", "lines", "frames"]
 
 _BARE = lazy(r"(?!(?:true|false|null|-?[\d.]+)$)[^\s\"{}\[\](),:][^\n\"{}\[\](),]*+(?<![\s:])")
+_ID = lazy(r"(?=.*\d)(?![\d.]+$)[\w#./-]{5,60}|[A-Z]{6}")
 _ITEM = lazy(r"(?:[-*] |\d{1,3}[.)] )\S")
 _HEADING = lazy(r"#{1,6} |\*\*[^*\n]{1,80}\*\*:?\s*$")
 _COLUMNS = lazy(r" *\| *|\t|,(?! )| {2,}")
@@ -28,6 +30,7 @@ _RULE = lazy(r"[-+|:= ]{3,}$")
 _MEASURE = lazy(r"\d ?(?:[mµn]s|[KMG]i?B|%|\w{1,4}/s)(?![A-Za-z\]])|\d\.\d+ s\b")
 _NEW_ID = lazy(r"\b[A-Z]{2,10}-\d{2,}\b|\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}\b|https?://")
 _DEPENDENT = lazy(r"(?i)\s*(?:(?:it|its|this|these|they|he|she|that|however|but)\b|[其该此这它他她但])")
+_FRAME = lazy(r'Traceback \(|\s+File ".*", line \d|\s+at \S.*(?::\d+|\))\s*$|\S+:\d+: in \S+$|goroutine \d+ \[')
 _SENTENCE_END = lazy(r"[a-z)\]”\"][.!?] +[A-Z]|[。！？]")
 
 
@@ -58,6 +61,22 @@ def paragraphs_of(text: str) -> list[Block]:
             blocks.append(Block(open_text, "passage", None if _HEADING.match(open_text) else heading))
         open_text = ""
     return [*blocks, Block(open_text, "passage", heading)] if open_text.strip() else blocks
+
+
+def ids_by_field(text: str) -> str:
+    """The ids that a JSON text holds, each under the name of its field."""
+    fields: dict[str, dict[str, None]] = {}
+    pending = [("", parsed(text) if text.startswith(("{", "[")) else None)]
+    while pending:
+        field, value = pending.pop()
+        if isinstance(value, dict):
+            pending += reversed(value.items())
+        elif isinstance(value, list):
+            pending += [(field, each) for each in reversed(value)]
+        elif field and isinstance(value, str) and _ID.fullmatch(value):
+            fields.setdefault(field, {})[value] = None
+    told = [f"{field} {', '.join(ids)}" for field, ids in fields.items() if len(ids) <= MOST_IDS]
+    return "; ".join(told[:MOST_IDS])
 
 
 def _add_text(blocks: list[Block], text: str, lead: int | None) -> None:
@@ -170,6 +189,12 @@ def _add_lines(blocks: list[Block], text: str, lead: int | None) -> None:
             at += rows
             continue
         kind, end = _kind_of(lines[at], trouble.get(at, 0)), at + 1
+        if _FRAME.match(lines[at]):
+            while end < len(lines) and (lines[end].startswith(("  ", "\t")) or _FRAME.match(lines[end])):
+                end += 1
+            blocks.append(Block("".join(lines[at:end]), "frames", lead))
+            at = end
+            continue
         if _ITEM.match(lines[at]) and lines[end : end + 1] and lines[end].startswith(" "):
             # The first lines of a list's item say what it is, and the rest need them.
             blocks.append(Block("".join(lines[at : end + 1]), "error" if kind == "error" else "record", lead))
@@ -180,7 +205,7 @@ def _add_lines(blocks: list[Block], text: str, lead: int | None) -> None:
         while kind == "lines" and end < min(at + LINES, len(lines)) and lines[end - 1].strip():
             if _kind_of(lines[end], trouble.get(end, 0)) != "lines" or _rows_at(lines, widths, end):
                 break
-            if _ITEM.match(lines[end]) and lines[end - 1].startswith(" "):
+            if _FRAME.match(lines[end]) or (_ITEM.match(lines[end]) and lines[end - 1].startswith(" ")):
                 break
             end += 1
         while end < len(lines) and not lines[end].strip():
@@ -195,7 +220,7 @@ def _kind_of(line: str, severity: int) -> Kind:
         return "lead"
     if severity >= ERROR:
         return "error"
-    if _NEW_ID.search(line):
+    if severity != WARNING and _NEW_ID.search(line):
         return "value"
     return "verdict" if VERDICT.search(line) else "figures" if _MEASURE.search(line) else "lines"
 

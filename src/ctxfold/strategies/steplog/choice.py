@@ -17,6 +17,7 @@ class Item:
     parent: Item | None = None  # must be shown for this to make sense
     names: Collection[str] = ()
     name_worth: float = 0  # of each of those that the view would otherwise lack
+    heed: float = 1  # scales what its names are worth
     is_chosen: bool = False
 
 
@@ -34,7 +35,7 @@ def choose(items: Sequence[Item], room: int, known: set[str], wanted: Mapping[st
                 worth += link.worth
                 for name in link.names:
                     if name not in known:
-                        worth += link.name_worth + wanted.get(name, 0)
+                        worth += link.heed * (link.name_worth + wanted.get(name, 0))
             link = link.parent
         return round(worth / max(tokens, 1), 6), chain, tokens
 

@@ -29,6 +29,7 @@ VERDICT = lazy(
     r"(?i)\b(?:\d+ (?:passed|failed|passing|failing|issues?|errors?)|ran \d+ tests?|successfully|created)\b"
     r"|^(?:ok|pass|fail(?:ed)?)\b|成功|通过|已创建"
 )
+_STATE = lazy(r"(?i)\w*(?:status|state|success|result|message|msg|count|total)|ok|id|状态|结果")
 _FINE = (0, 200, 201, 202, 204, "0", "200", "ok", "OK", "success", "SUCCESS", None)
 
 
@@ -57,10 +58,11 @@ def telling_line(result: Result) -> str:
     """The one line of a result that says most of how it went."""
     value = parsed(result.text) if result.text.startswith("{") else None
     if isinstance(value, dict):
-        brief = {key: each for key, each in value.items() if len(to_json(each)) <= LINE // 2 or "err" in key.lower()}
+        told = {key: each for key, each in value.items() if result.has_failed or _STATE.fullmatch(key)}
+        brief = {key: each for key, each in told.items() if len(to_json(each)) <= LINE // 2 or "err" in key.lower()}
         return clipped(to_json(brief)[:-1] + ", …}") if brief else ""
     lines = [line.strip() for line in result.text.split("\n") if line.strip()]
-    if not lines or result.text.startswith(("[{", "[\n")):
+    if not lines or result.text.startswith(("[{", "[[", "[\n")):
         return ""
     if result.has_failed and result.status is None:
         return clipped(" ".join(lines[:2]))
@@ -73,7 +75,8 @@ def telling_line(result: Result) -> str:
     verdicts = [line for line in tail[-30:] if VERDICT.search(line[:LINE])]
     if errors and (not verdicts or errors[-1] in tail[-8:]):
         return ("exit 0, but printed: " if result.status == 0 else "") + clipped(errors[-1])
-    return clipped((verdicts or lines[:1])[-1])
+    calm = [line for line in lines[:20] if not line.lower().startswith("warning") and any(map(str.isalnum, line))]
+    return clipped((verdicts or calm[:1] or [""])[-1])
 
 
 def clipped(text: str, limit: int = LINE) -> str:

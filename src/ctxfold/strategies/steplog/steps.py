@@ -76,8 +76,8 @@ class Step:
                 "" if shown and (line[-40:].rstrip("…") in " ".join(shown.split()) or line.endswith("…}")) else line,
                 media,
             ]
-            told += [] if shown.strip() == self.output.strip() else [size]
-        return ": ".join(filter(None, [status, " · ".join(filter(None, told))])) or ("" if shown else "no output")
+            told += [] if shown and "[…]" not in shown and self.output == result.text else [size]
+        return ": ".join(filter(None, [status, " · ".join(filter(None, told))])) or ("gave:" if shown else "no output")
 
 
 def steps_of(round_: Round) -> list[Step]:

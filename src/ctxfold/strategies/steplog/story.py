@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import NamedTuple
 
 from ctxfold import clients
 from ctxfold.fold.draft import Gap, Section
 from ctxfold.strategies.steplog import worth
-from ctxfold.strategies.steplog.blocks import Block, blocks_of, paragraphs_of
+from ctxfold.strategies.steplog.blocks import Block, blocks_of, ids_by_field, paragraphs_of
 from ctxfold.strategies.steplog.choice import Item
 from ctxfold.strategies.steplog.page import excerpt, fenced, quoted
 from ctxfold.strategies.steplog.steps import Step
@@ -51,6 +50,7 @@ class Line:
     item: Item
     said: list[Item] = field(default_factory=list)
     detail: Item | None = None
+    index: Item | None = None  # the ids in a result that is JSON
     body: list[Item] = field(default_factory=list)
     repeated_at: str = ""
 
@@ -80,9 +80,9 @@ class Story:
                 self._add(step, scenes[stretch], repeats.get(step))
             if stretch.said.strip() and steps:
                 line = next(line for line in reversed(self.lines) if steps[0] in line.steps)
-                line.said += self._remarks(stretch, scenes[stretch], line.item)
+                line.said += self._remarks(stretch, scenes[stretch])
         for line in self.lines:
-            yield from (line.item, *line.said, *filter(None, [line.detail]), *line.body)
+            yield from (line.item, *line.said, *filter(None, [line.detail, line.index]), *line.body)
         if self.reply:
             yield from self._reply_items(self.reply, scenes[self.reply])
 
@@ -92,8 +92,7 @@ class Story:
             text = "\n".join(filter(None, [self._text(), files])) if self.opening.is_chosen else ""
             whole = sum(each.round.tokens for each in self.stretches)
             told = self._gap.count(text) + self.opening.tokens if text else HEADING
-            is_cheap = whole <= told or (cached_share > 0 and not files and whole * cached_share <= told)
-            if is_cheap and self.known >= len(self.stretches):
+            if not files and whole * (cached_share or 1) <= told and self.known >= len(self.stretches):
                 yield Section(self.span, is_kept=True)
             else:
                 yield Section(self.span, text, self.carrier.call if text and self.carrier else None)
@@ -120,13 +119,17 @@ class Story:
 
     def _text(self) -> str:
         texts: list[str] = []
-        for is_told, group in groupby(self.lines, lambda line: line.item.is_chosen or self.carrier in line.steps):
-            lines = list(group)
+        untold: list[Step] = []
+        for line in self.lines:
+            said, is_told = excerpt(line.said), line.item.is_chosen or self.carrier in line.steps
+            if said or is_told:
+                texts += [_passed_over(untold), said and quoted(f"#{line.steps[0].entry.ref} You said: ", said)]
+                untold = []
             if is_told:
-                texts += map(self._told, lines)
-            elif steps := [step for line in lines for step in line.steps]:
-                texts.append(f"{_refs(steps)} ({len(steps)} step{'s' * (len(steps) > 1)} not shown)")
-        return "\n".join(texts)
+                texts.append(self._told(line))
+            else:
+                untold += line.steps
+        return "\n".join(filter(None, [*texts, _passed_over(untold)]))
 
     def _carriers(self) -> Iterator[tuple[int, Step]]:
         """An early call with short arguments, whose result the log can stand in for."""
@@ -166,6 +169,15 @@ class Story:
             )
         if not step.is_short:
             line.body = self._body(step, scene, line)
+            line.index = self._index(step, scene, line)
+
+    def _index(self, step: Step, scene: Scene, line: Line) -> Item | None:
+        if "index" not in step.remembered:
+            text = ids_by_field(step.output)
+            step.remembered["index"] = text, self._gap.count(text) + 3, names_in(text)
+        text, tokens, names = step.remembered["index"]
+        each = worth.SEEN_NAME["index"] * scene.emphasis * worth.fading(scene.age, "name", 0.15)
+        return Item(text, tokens, 0, line.item, names, each) if text else None
 
     def _body(self, step: Step, scene: Scene, line: Line) -> list[Item]:
         if "blocks" not in step.remembered:
@@ -173,9 +185,8 @@ class Story:
         is_unique, finished = step.kind == "run", worth.FINISHED["steps"] if scene.is_finished else 1
         lasting = scene.emphasis * (1 + worth.FRESH * worth.fading(scene.age, "fresh"))
         lasting *= 1 if is_unique else worth.LOOKED_UP * finished
-        passing = (
-            lasting * worth.fading(scene.age, "step", 0.45) * finished * (worth.REPEATED if line.repeated_at else 1)
-        )
+        heed = (worth.FINISHED["output"] if scene.is_finished else 1) * (worth.REPEATED if line.repeated_at else 1)
+        passing = lasting * worth.fading(scene.age, "step", 0.45) * heed
         near = worth.fading(scene.age, "name", 0.15)
         items: list[Item] = []
         values = sum(each.block.kind == "value" for each in step.remembered["blocks"])
@@ -185,20 +196,19 @@ class Story:
             has_query = block.kind == "row" and line.detail and len(step.detail) <= LONGEST_QUERY
             parent = items[block.lead] if block.lead is not None else line.detail if has_query else line.item
             kind = "record" if block.kind == "record" else "run" if is_unique else "look"
-            items.append(Item(block.text, tokens + GAP_MARK, value, parent, names, worth.SEEN_NAME[kind] * near))
+            each = 0 if block.kind == "frames" else worth.SEEN_NAME[kind] * near
+            items.append(Item(block.text, tokens + GAP_MARK, value, parent, names, each))
         return items
 
     def _paragraphs(self, stretch: Stretch) -> list[Sized]:
         if "said" not in stretch.remembered:
-            blocks = paragraphs_of(stretch.said)
-            sizes = (self._gap.count(block.text) for block in blocks)
-            stretch.remembered["said"] = [
-                Sized(each, size, names_in(each.text), worth.of_remark(each.text))
-                for each, size in zip(blocks, sizes, strict=True)
-            ]
+            blocks = paragraphs_of(worth.without_intention(stretch.said) if stretch.steps else stretch.said)
+            sizes = [self._gap.count(block.text) for block in blocks]
+            names, rates = (names_in(block.text) for block in blocks), worth.of_remarks(blocks, sum(sizes))
+            stretch.remembered["said"] = [Sized(*row) for row in zip(blocks, sizes, names, rates, strict=True)]
         return list(stretch.remembered["said"])
 
-    def _remarks(self, stretch: Stretch, scene: Scene, parent: Item) -> list[Item]:
+    def _remarks(self, stretch: Stretch, scene: Scene) -> list[Item]:
         weight = (
             scene.emphasis
             * worth.fading(scene.age, "step", 0.5)
@@ -206,9 +216,9 @@ class Story:
         )
         items: list[Item] = []
         for block, tokens, names, rate in self._paragraphs(stretch):
-            lead = parent if block.lead is None else items[block.lead]
+            lead = self.opening if block.lead is None else items[block.lead]
             items.append(
-                Item(block.text, tokens + 3, tokens * rate * weight, lead, names, worth.SEEN_NAME["said"] * weight)
+                Item(block.text, tokens + 8, tokens * rate * weight, lead, names, worth.SEEN_NAME["said"] * weight)
             )
         return items
 
@@ -218,6 +228,7 @@ class Story:
         first = None
         for block, tokens, names, _ in self._paragraphs(reply):
             rate = worth.REPLY["later" if first else "first"] * scene.emphasis * worth.fading(scene.age, "step", 0.5)
+            rate *= 1 + worth.ANSWERED * worth.fading(scene.age, "fresh")
             parent = (
                 self.paragraphs[block.lead]
                 if block.lead is not None
@@ -237,17 +248,24 @@ class Story:
         return self.paragraphs
 
     def _told(self, line: Line) -> str:
-        step, said, body = line.steps[0], excerpt(line.said), excerpt(line.body)
+        step, body = line.steps[0], excerpt(line.body)
         is_detailed = line.detail and line.detail.is_chosen
         title = "(the call above)" if step is self.carrier else step.call.name if is_detailed else step.title
         times = f" ({len(line.steps)} times)" if len(line.steps) > 1 else ""
         outcome = step.outcome(body) + (f" (run again at #{line.repeated_at})" if line.repeated_at and body else "")
-        texts = [quoted(f"#{step.entry.ref} You said: ", said)] if said else []
+        if line.index and line.index.is_chosen and not all(name in body for name in line.index.names):
+            outcome += f", which has {line.index.text}"
         if is_detailed:
-            texts += [f"#{step.entry.ref} {title}", fenced(step.detail), f"→ {outcome}".rstrip()]
+            texts = [f"#{step.entry.ref} {title}", fenced(step.detail), f"→ {outcome}"]
         else:
-            texts.append(f"{_refs(line.steps)} {title}{times} → {outcome}".rstrip())
+            texts = [f"{_refs(line.steps)} {title}{times} → {outcome}"]
         return "\n".join([*texts, fenced(body)] if body else texts)
+
+
+def _passed_over(steps: Sequence[Step]) -> str:
+    failures = sum(step.result.has_failed for step in steps)
+    count = f"{len(steps)} step{'s' * (len(steps) > 1)} not shown{f', {failures} failed' if failures else ''}"
+    return f"{_refs(steps)} ({count})" if steps else ""
 
 
 def _refs(steps: Sequence[Step]) -> str:

@@ -15,6 +15,7 @@ from ctxfold.text.patterns import lazy
 from ctxfold.tokens import Count
 
 SHORTEST, LONGEST = 6, 20  # lines of a block
+SHORT_SCRIPT = 80
 HEADER, GAP_MARK = 22, 4  # tokens
 
 _DEFINITION = lazy(
@@ -93,11 +94,14 @@ class WorkingSet:
                 yield self._mentions[-1][1]
             weight = worth.OUTDATED if file.changed_by else 1
             weight *= worth.FINISHED["files"] if file.age > attention.request_age else 1
-            weight *= worth.SCRATCH if file.was_run and file is not newest else 1
             header = Item("", HEADER + self._count(file.path), 0, self._parent, [file.path])
             self._copies.append(copy := Copy(file))
             for passage in file.passages:
-                copy.blocks += self._blocks(passage, header, file.age, weight, attention)
+                # A script that was written only to be run is of use whole, as a model for the next, or not at all.
+                is_scratch = file.was_run and (file is not newest or len(passage.lines) < SHORT_SCRIPT)
+                cuts = [_Cut(0, len(passage.lines), None, "")] if is_scratch else list(_cuts(passage.lines))
+                scale = worth.SCRATCH if file.was_run and file is not newest else 1
+                copy.blocks += self._blocks(passage, cuts, header, file.age, weight * scale, attention)
             yield from (block.item for block in copy.blocks)
 
     def text(self) -> str:
@@ -105,9 +109,11 @@ class WorkingSet:
         others = [item.text for file, item in self._mentions if item.is_chosen and file not in copies]
         return "\n".join([*([f"Other files: {', '.join(others)}"] if others else []), *copies.values()])
 
-    def _blocks(self, passage: Passage, header: Item, age: int, weight: float, attention: Attention) -> list[_Block]:
+    def _blocks(
+        self, passage: Passage, cuts: list[_Cut], header: Item, age: int, weight: float, attention: Attention
+    ) -> list[_Block]:
         fading, near = worth.fading(age, "source"), worth.SEEN_NAME["source"] * worth.fading(age, "name", 0.1)
-        cuts, items = list(_cuts(passage.lines)), {}
+        items = {}
         for first, end, _, name, is_signature in cuts:
             lines = passage.lines[first:end]
             if (text := "\n".join(lines)) not in self._sizes:
@@ -118,7 +124,8 @@ class WorkingSet:
             rate += fading * (worth.IN_FOCUS * (name in attention.focus) + worth.OUTLINE * is_signature)
             rate += fading * worth.HEAD * (not name and passage.start == 1 and first < 2 * LONGEST)
             is_shown = all(line in attention.lines_in_view or not line.strip() for line in lines)
-            items[first] = Item(text, tokens + GAP_MARK, 0 if is_shown else tokens * rate * weight, header, names, near)
+            value = 0 if is_shown else tokens * rate * weight - worth.FRAGMENT
+            items[first] = Item(text, tokens + GAP_MARK, value, header, names, near, weight**0.5)
         for cut in cuts:
             items[cut.first].parent = header if cut.within is None else items[cut.within]
         start = passage.start

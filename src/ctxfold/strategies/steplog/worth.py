@@ -15,11 +15,12 @@ from ctxfold.text.patterns import lazy
 
 STEP_LINE = {"run": 250, "edit": 130, "read": 60, "look": 60, "recall": 20, "failed": 300}
 FILE_LINE = {"created": 50, "edited": 50, "read": 10}
+FRAGMENT = 6  # less, for each block of a file: one that stands alone is hard to place
 NEW_VALUE = 400  # an id or a link that a call has just made
 
 # For each token.
 REPLY = {"first": 5.0, "later": 2.5}
-REMARK = {"finding": 4.0, "other": 1.2, "plan": 0.3}
+REMARK = {"finding": 6.0, "other": 1.5}
 OUTPUT = {
     "figures": 10.0,
     "error": 6.0,
@@ -30,30 +31,34 @@ OUTPUT = {
     "lines": 3.0,
     "passage": 1.5,
     "lead": 0.5,
+    "frames": 0.5,
 }
 RELEVANT = 8.0  # more, for the passage that matches best
 REPORT = 2.5  # a subagent's paragraphs
 DETAIL = 1.0  # the rest of a long call
-SOURCE = 3.0  # of a file that was written or sought a moment ago
+SOURCE = 2.5  # of a file that was written or sought a moment ago
 IN_FOCUS = 2.0  # more, for a definition that is being talked about
 OUTLINE, HEAD = 1.0, 2.0  # more, for a signature, and for a file's imports
 
 # For each name that the view would otherwise lack.
-USED_NAME = 90  # the agent has just used it
+USED_NAME = 120  # the agent has just used it
 COMMON_NAME = 12  # for each doubling of the places that have it
-SEEN_NAME = {"run": 10, "look": 10, "record": 40, "source": 6, "said": 15}
+SEEN_NAME = {"index": 100, "run": 10, "look": 10, "record": 40, "source": 6, "said": 15}
 
 # Factors.
 FRESH = 2.0  # more, for an output that has only just come
 LOOKED_UP = 0.4  # what a search or a listing could give again
 REPEATED = 0.35  # the output of a call that was made again
-FINISHED = {"steps": 0.6, "files": 0.4}  # from an earlier request
+ANSWERED = 2.0  # more, for a reply that the person has only just answered
+FINISHED = {"steps": 0.6, "output": 0.5, "files": 0.3}  # from an earlier request
 OUTDATED = 0.3  # a copy of a file that may have changed
 SCRATCH = 0.35  # a script that was written only to be run, unless it is the newest
 FINISHED_SUBTASK = 0.25
 PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}
 
 USUAL_OUTPUT = 250  # tokens; each token of a longer output is worth less
+USUAL_REMARK = 200
+SHORTEST_REMARK = 30  # bytes
 HALF_LIFE = {"fresh": 5, "step": 30, "source": 25, "name": 25}  # rounds
 
 _FINDS = lazy(
@@ -61,9 +66,9 @@ _FINDS = lazy(
     r"|already|works|pass(?:e[sd])?|wrong|correct(?:ly)?|missing|means|decided?|turns out|however|but|so|since|see)\b"
     r"|原因|问题|因为|所以|应该|需要|必须|修复|失败|发现|决定|改为|改成|已经|通过|不能|没有|但是|结论|否则"
 )
-_ONLY_A_PLAN = lazy(
-    r"(?i)(?:\w{2,9}[,!.]? ){0,2}(?:let me|let's|i'll|i will|i need to)[^.\n]*[.:]?\s*$"
-    r"|(?:让我|我来|接下来|先)[^。]*。?\s*$"
+_INTENTION = lazy(
+    r"(?i)(?:^|(?<=[.!:] )|(?<=[\n。]))(?:\w{2,9}[,!.]? ){0,2}(?:let me|let's|i'll|i will|让我|我来|接下来)"
+    r"(?:(?!because|since|so that|因为|\. )[^\n。]){0,160}。?\s*\Z"
 )
 
 
@@ -75,11 +80,22 @@ def of_line(step: Step) -> float:
     return STEP_LINE["failed" if step.result.has_failed and step.kind == "run" else step.kind]
 
 
-def of_remark(paragraph: str) -> float:
-    """For each token of what the model said beside a call."""
-    if _ONLY_A_PLAN.match(paragraph):
-        return REMARK["plan"]
-    return REMARK["finding" if _FINDS.search(paragraph) else "other"] * (0.5 if "```" in paragraph else 1)
+def without_intention(remark: str) -> str:
+    """A closing "Let me check…" says no more than the call that follows it."""
+    found = _INTENTION.search(remark, max(len(remark) - 220, 0))
+    return remark[: found.start()] if found and not _FINDS.search(found[0]) else remark
+
+
+def of_remarks(paragraphs: Sequence[Block], tokens: int) -> list[float]:
+    """For each token of what the model said beside a call. Thinking aloud is worth less than a conclusion."""
+    dilution = (1 + tokens / USUAL_REMARK) ** -0.5
+    return [
+        REMARK["finding" if _FINDS.search(block.text) else "other"]
+        * (0.5 if "```" in block.text else 1)
+        * (dilution if 0 < index < len(paragraphs) - 1 else dilution**0.5)
+        * (len(block.text.encode(errors="replace")) > SHORTEST_REMARK)
+        for index, block in enumerate(paragraphs)
+    ]
 
 
 def of_output(blocks: Sequence[Block], tokens: int, relevance: Sequence[float], is_report: bool) -> list[float]:
