@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
+from string import ascii_lowercase
 from typing import Any
 
 from ctxfold import formats
@@ -14,7 +17,7 @@ from ctxfold.errors import BudgetError, CtxfoldError
 from ctxfold.fold.report import Report
 from ctxfold.formats import Format
 from ctxfold.messages import Json, Request
-from ctxfold.search import Hit
+from ctxfold.search import HistoryIndex, Hit
 from ctxfold.state import tools as note_tools
 from ctxfold.state.facts import Fact, key_facts
 from ctxfold.state.notes import Notes
@@ -64,6 +67,11 @@ class BranchReader:
         return entries[-1].key if (entries := self._entries) else b""
 
     @property
+    def root(self) -> bytes:
+        """The key of its first message after the system prompt."""
+        return next((entry.key for entry in self._entries if not entry.is_preamble), b"")
+
+    @property
     def length(self) -> int:
         return len(self._entries)
 
@@ -100,6 +108,21 @@ class BranchReader:
         if change:
             self._conversation.note(self._branch, change)
         return result
+
+    def recall_with(self, earlier: Sequence[Sequence[Json]], arguments: Any) -> str:
+        """The recall tool over this history and those that it replaced, whose refs begin with a letter: #a12."""
+        if not (last := self._branch.snapshot) or not earlier:
+            return self.run_tool(RECALL.name, arguments)
+        factory, start = last.reading.history.factory, last.reading.history.start
+        entries: list[Entry] = []
+        for letter, messages in zip(ascii_lowercase, earlier, strict=False):
+            placed = self._entries[:start]
+            for message in messages:
+                placed.append(factory.place(factory.read(message), placed, b""))
+            entries += [entry._replace(ref=letter + entry.ref) for entry in placed[start:]]
+        entries = [entry._replace(position=at) for at, entry in enumerate([*entries, *self._entries])]
+        search = partial(HistoryIndex().search, entries)
+        return RecallTool(entries, search, factory.counter.text, _page_tokens(last.report)).run(arguments)
 
     def observe(self, usage: Any) -> None:
         if last := self._branch.snapshot:

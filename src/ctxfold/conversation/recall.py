@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +15,7 @@ from ctxfold.formats.values import parsed
 from ctxfold.history import is_lost
 from ctxfold.messages import Json, Part, Tool
 from ctxfold.search import RECALL_TOOL, Hit
+from ctxfold.search.sources import source_of
 from ctxfold.tokens import Count
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ PATTERN_SECONDS = 2.0
 LONGEST_PATTERN = 1_000
 MOST_UNROLLED = 200_000
 
-_REF = re.compile(r"#?(\d{1,9})(h\d{1,9})?(?:\.(\d{1,9}))?")
+_REF = re.compile(r"#?([a-z]?)(\d{1,9})(h\d{1,9})?(?:\.(\d{1,9}))?")
 _REPEAT = re.compile(r"(\)?)(?:\+|\{(\d+))")
 _COSTLY_SYNTAX = re.compile(r"(?<!\\)(?:\\\\)*\(\?(?![:=!<>]|P[<=]|[-ims]+[:)])")
 _LINES = re.compile(r"(\d{1,9})(?:\s*[-:,–]\s*(\d{0,9}))?")
@@ -54,10 +55,10 @@ def locate(history: Sequence[Entry], ref: int | str) -> tuple[Entry, Part | None
     match = _REF.fullmatch(str(ref).strip())
     if not match:
         raise CtxfoldError(f"{str(ref)[:40]!r} is not a ref. Refs look like 12 or '#12'.")
-    number, hidden, part = match.groups("")
-    wanted = f"{int(number)}{hidden}"
+    letter, number, hidden, part = match.groups("")
+    wanted = f"{letter}{int(number)}{hidden}"
     entry = next((entry for entry in history if entry.ref == wanted), None)
-    if is_lost(history, int(number)):
+    if not letter and is_lost([each for each in history if each.ref[0].isdigit()], int(number)):
         raise CtxfoldError(f"#{wanted} is gone: this conversation goes on from a view whose originals are not stored.")
     if entry is None:
         known = f"its refs run from #0 to #{history[-1].ref}" if history else "it is empty"
@@ -107,15 +108,24 @@ class RecallTool(NamedTuple):
         if pattern or (ref and query):
             texts = self._texts(ref) if ref else [(entry.ref, text_of(entry.message.parts)) for entry in self.history]
             compiled, advice = _compiled(pattern or "|".join(map(re.escape, query.split())))
-            return "\n".join(islice(_matches(texts, compiled), MOST_MATCHES)) or f"No line matches.{advice}"
+            matches = islice(_matches(texts, compiled), MOST_MATCHES)
+            return "\n".join(self._with_sources(matches)) or f"No line matches.{advice}"
         if query:
-            hits = self.search(query, SEARCH_HITS)
-            return "\n\n".join(f"#{hit.ref}\n{hit.text}" for hit in hits) or "Nothing matches. Try other words."
+            hits = [f"{_heading(hit.ref, hit.source)}\n{hit.text}" for hit in self.search(query, SEARCH_HITS)]
+            return "\n\n".join(hits) or "Nothing matches. Try other words."
         if not ref:
             raise CtxfoldError("Give `ref` (such as 12), `pattern` or `query`.")
         texts = self._texts(ref)
         text = texts[0][1] if len(texts) == 1 else "\n\n".join(f"#{name}\n{text}" for name, text in texts)
         return _lines(text, fields["lines"]) if "lines" in fields else text
+
+    def _with_sources(self, matches: Iterable[tuple[str, int, str]]) -> Iterator[str]:
+        positions, last = {entry.ref: entry.position for entry in self.history}, ""
+        for ref, number, line in matches:
+            source = source_of(self.history, positions[ref], line) if ref in positions else ""
+            if source and last != (last := _heading(ref, source)):
+                yield last
+            yield f"#{ref} line {number}: {line}"
 
     def _texts(self, ref: str) -> list[tuple[str, str]]:
         first, _, last = ref.partition("-")
@@ -139,6 +149,10 @@ class RecallTool(NamedTuple):
             if (tokens := self.count(page)) <= self.page_tokens or size == 1:
                 return page
             size = max(int(size * 0.95 * self.page_tokens / tokens), 1)
+
+
+def _heading(ref: int | str, source: str) -> str:
+    return f"#{ref}, from {source}" if source else f"#{ref}"
 
 
 def _fields(arguments: Any) -> Json:
@@ -186,7 +200,7 @@ def _unrolled_size(pattern: str) -> int:
     return len(pattern) * groups * longest
 
 
-def _matches(texts: Sequence[tuple[str, str]], compiled: regex.Pattern[str]) -> Iterator[str]:
+def _matches(texts: Sequence[tuple[str, str]], compiled: regex.Pattern[str]) -> Iterator[tuple[str, int, str]]:
     deadline = time.monotonic() + PATTERN_SECONDS
     for ref, text in texts:
         line, done = 1, 0
@@ -200,6 +214,6 @@ def _matches(texts: Sequence[tuple[str, str]], compiled: regex.Pattern[str]) -> 
             line += text.count("\n", done, match.start())
             start = max(text.rfind("\n", done, match.start()) + 1, match.start() - MATCH_WIDTH, done)
             shown = text[start : match.start() + 2 * MATCH_WIDTH].partition("\n")[0]
-            yield f"#{ref} line {line}: {shown}"
+            yield ref, line, shown
             done = start + len(shown) + 1
             line += text[done - 1 : done] == "\n"

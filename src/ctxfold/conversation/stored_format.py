@@ -10,10 +10,12 @@ A record hangs on a node, in a slot, and its value is JSON. The tables are in `a
     outline   `outline_node`                 outline:VIEW'S KEY             `outline_value`
     change    the hash of those before it    change                         a `Change`, or `definition_value`
     hidden    the first reply's digest       hidden:REPLY'S NUMBER:DIGEST   `hidden_value`
+    session   `session_node`                 session:THE NEWEST KEY         the time, and the first message's key
 """
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -231,6 +233,14 @@ def hidden_number(slot: str) -> int:
 def hidden_value(messages: Sequence[Json], owed: Sequence[tuple[int, Json]]) -> bytes:
     """What stands in place of one reply, and our results that belong among the client's, each with its position."""
     return encode([messages, owed])
+
+
+def session_node(name: str, api: str) -> bytes:
+    return fingerprint(["session", name, api])
+
+
+def session_record(name: str, api: str, root: bytes, tip: bytes) -> Record:
+    return Record(session_node(name, api), f"session:{tip.hex()}", encode([time.time(), root.hex()]), tip)
 
 
 def _row(value: object, names: Iterable[str]) -> list[Any]:

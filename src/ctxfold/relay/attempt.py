@@ -20,6 +20,7 @@ from ctxfold.relay.recall_rounds import RecallRounds, offers_recall
 from ctxfold.relay.relay import Relay
 from ctxfold.relay.routes import Route
 from ctxfold.relay.servers import Server
+from ctxfold.relay.sessions import session_of
 from ctxfold.relay.sse import object_in, to_wire
 from ctxfold.relay.stream import MISSHAPEN
 from ctxfold.relay.transport import Transport
@@ -73,7 +74,8 @@ class Attempt:
         def begin() -> RecallRounds:
             context = self._relay.context_for(self._tally.owner, self._route, request, self._server)
             recall = self._relay.recall and offers_recall(self._route, request)
-            return RecallRounds(context, self._route.api, request, recall=recall, stretch=not self._relay.strict)
+            session, stretch = session_of(self._request.headers), not self._relay.strict
+            return RecallRounds(context, self._route.api, request, session, recall=recall, stretch=stretch)
 
         await self._advance(begin)
         self.hidden = RECALL.name if self._rounds and self._rounds.offers_recall else None

@@ -11,6 +11,7 @@ from ctxfold.formats.values import as_object
 from ctxfold.messages import Json, Message, Request
 from ctxfold.relay.hidden import HiddenReply, HiddenRounds, tagged
 from ctxfold.relay.routes import Route
+from ctxfold.relay.sessions import Session
 
 MOST_RECALL_ROUNDS = 4
 
@@ -22,9 +23,11 @@ def offers_recall(route: Route, request: Request) -> bool:
 
 
 class RecallRounds:
-    def __init__(self, context: Context, api: Replies, request: Request, *, recall: bool, stretch: bool) -> None:
+    def __init__(
+        self, context: Context, api: Replies, request: Request, session: str, *, recall: bool, stretch: bool
+    ) -> None:
         self._context, self._api, self._stretch = context, api, stretch
-        self._body = request.body
+        self._body, self._session = request.body, Session(context.archive, context.scope, session)
         self._replies: list[Json] = []
         self._truth = HiddenReply([], [])
         self.offers_recall = recall
@@ -33,6 +36,7 @@ class RecallRounds:
             self._hidden = HiddenRounds(context.archive, context.scope, api, request)
             self._body = api.offering(request.body | {api.format.list_field: self._hidden.restored()}, RECALL)
         self.fit = context.prepare(self._body, stretch=stretch)
+        self._session.remember(self.fit)
 
     @property
     def may_continue(self) -> bool:
@@ -67,7 +71,7 @@ class RecallRounds:
             is_ours = any(call.name == RECALL.name for call in calls) if format.parts_are_items else is_hidden
             self._truth.messages.append(tagged(raw) if is_ours else raw)
         answers = {
-            position: format.answer(call, self.fit.run_tool(call.name, as_object(call.text)))
+            position: format.answer(call, self.fit.recall_with(self._session.earlier(self.fit), as_object(call.text)))
             for position, call in enumerate(call for _, calls in said for call in calls)
             if call.name == RECALL.name
         }

@@ -14,12 +14,12 @@ from ctxfold.search.embedders import Embedder
 from ctxfold.search.history import RECALL_TOOL
 from ctxfold.search.keywords import KeywordIndex, Scores, best_first
 from ctxfold.search.relevance import QUERY_LENGTH
+from ctxfold.search.sources import call_for
 from ctxfold.search.vectors import BATCH, VectorIndex, embed, fuse
 from ctxfold.text.sentences import cut_passages, date_line
 from ctxfold.text.terms import is_identifier, terms
 
 PASSAGE = 600  # characters
-PARALLEL_CALLS = 200  # how far back a result's call is looked for
 
 OTHER, SPEECH, DATE_LINE = range(3)  # what a passage is
 
@@ -54,7 +54,7 @@ class Catalog:
 
     def find(self, query: str, limit: int) -> list[tuple[int, str, float]]:
         """The position, best passage and score of each of the best messages."""
-        wanted = terms(query[:QUERY_LENGTH])
+        wanted = self.keywords.with_whole_numbers(terms(query[:QUERY_LENGTH]))
         scores = self.keywords.scores(wanted)
         if (closeness := self.closeness(query)) is not None:
             scores = fuse(scores, closeness)
@@ -117,6 +117,5 @@ def _passages(history: Sequence[Entry], position: int) -> Iterator[tuple[int, st
 def _is_recall(part: Part, history: Sequence[Entry], position: int) -> bool:
     """The recall tool's calls and results only repeat a query and the originals."""
     if part.kind == "result" and not part.name:
-        earlier = range(position - 1, max(position - PARALLEL_CALLS, -1), -1)
-        part = next((call for n in earlier for call in history[n].message.only("call") if call.id == part.id), part)
+        part = call_for(part, history, position) or part
     return part.name.endswith(RECALL_TOOL)

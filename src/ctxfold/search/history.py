@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ctxfold.entries import Entry
 from ctxfold.search.embedders import Embedder
+from ctxfold.search.sources import source_of
 from ctxfold.tokens import Count
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class Hit(NamedTuple):
     ref: int | str
     text: str
     score: float
+    source: str = ""  # the call that gave it, if it is a result
 
 
 class HistoryIndex:
@@ -37,7 +39,10 @@ class HistoryIndex:
         with self._lock:
             self._catalog.follow(history)
             found = self._catalog.find(query, limit)
-        return [Hit(history[position].public_ref, text.strip(), score) for position, text, score in found]
+        return [
+            Hit(history[position].public_ref, text.strip(), score, source_of(history, position, text))
+            for position, text, score in found
+        ]
 
     def related(self, history: Sequence[Entry], spans: Sequence[range], question: str, room: int, count: Count) -> str:
         """The turns at the positions `spans` that bear on a question, quoted within `room` tokens."""

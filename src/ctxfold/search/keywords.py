@@ -17,6 +17,7 @@ Numbers = NDArray[np.intp]
 
 SATURATION = 0.9  # BM25's k1
 LENGTH_PENALTY = 0.4  # BM25's b
+TAIL = 4  # digits, at least
 
 
 class KeywordIndex:
@@ -52,6 +53,11 @@ class KeywordIndex:
     def holders(self, term: str) -> Numbers:
         """The numbers of the texts that have this term."""
         return np.array(self._postings.get(term, ()), np.intp)[::2]
+
+    def with_whole_numbers(self, wanted: Sequence[str]) -> list[str]:
+        """People name an order or a card by its last digits, so a number that no text has stands for those it ends."""
+        tails = tuple(term for term in wanted if term.isdigit() and len(term) >= TAIL and term not in self._postings)
+        return [*wanted, *(term for term in self._postings if term.endswith(tails))] if tails else list(wanted)
 
     def scores(self, wanted: Sequence[str], among: int = 0) -> Scores:
         """How well each text matches these terms. `among` counts texts that were screened out as well."""

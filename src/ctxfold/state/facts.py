@@ -17,7 +17,7 @@ _LONGEST_VALUE = 300
 _KEY = 12  # characters before a value that are likely to name it
 _WEIGHT = {"user": 8, "assistant": 3, "tool": 1}  # of one mention: what people say and the agent uses matters most
 
-_CANDIDATE = scanner("./:@#$€£¥~%+?&=-", 2, thousands=True)
+_CANDIDATE = scanner("./:@#$€£¥~%+?&=-", thousands=True)
 _KIND = lazy(
     r"(?P<url>[a-z]{2,12}://.{3,})"
     r"|(?P<number>[$€£¥+-]?\d[\d,.:/-]*(?:%|[a-zA-Z]{1,3}|T[\d:.]+Z?)?)"
@@ -25,6 +25,12 @@ _KIND = lazy(
     r"|(?P<path>[~.]{0,2}(?:/[\w.@-]+){2,}/?|[\w.~/-]*\w\.[a-z]{2,4}(?::\d+)?|[\w.-]+(?:/[\w.-]+){2,}/?)"
 )
 _FILE = lazy(r"/|\.(?:py|[jt]sx?|json|md|txt|toml|ya?ml|csv|pdf|html?|rs|go|java|cpp|sh|sql|log|docx?|xlsx?)\b")
+# What belongs to the number before it: more groups of digits, as in a phone's, or a magnitude and a unit.
+_REST = lazy(
+    r"(?<=\d\d)(?: \d{3,4}){2,4}(?![\d.,])"
+    r"| ?[十百千万亿]*(?:[美欧日港]?元|公里|公斤|千克|小时|分钟|[吨米人件台天个次倍岁])| ?[十百千万亿]+"
+    r"| (?:thousand|[mb]illion|trillion|USD|EUR|GBP|CNY|RMB|[KMGT]i?B|ms|kg|km|(?:second|minute|hour|day)s?)\b"
+)
 _GAP = lazy(r"[,，;；。] ?(?!\d)| (?<!: )")
 _WORD = lazy(r"[^\W\d_]{2}")
 
@@ -89,18 +95,26 @@ def _voices(entry: Entry) -> Iterator[tuple[str, str]]:
 
 
 def _values_in(line: str) -> Iterator[tuple[str, str, str]]:
-    start = end = 0
+    start = end = taken = 0
     for match in _CANDIDATE.finditer(line):
-        if match[0].isalpha() or len(match[0]) > _LONGEST_VALUE:
+        if match[0].isalpha() or len(match[0]) > _LONGEST_VALUE or match.start() < taken:
             continue
         value = match[0].rstrip(".:?-=")
         value = value if "://" in value else value.rpartition("=")[2]
-        if not (kind := _kind_of(value)):
+        kind = _kind_of(value)
+        is_number = value[-1:].isdigit() and match[0].endswith(value) and (kind in ("number", "id") or value.isdigit())
+        if is_number and (rest := _REST.match(line, match.end())):
+            value, taken, kind = value + rest[0], rest.end(), "id" if rest[0][-1].isdigit() else kind or "number"
+        if not kind:
             continue
         if match.end() > end:  # values that stand close together share an excerpt
             start, end = _around(line, match, end)
         excerpt = f"{'…' * (start > 0)}{line[start:end]}{'…' * (end < len(line))}"
-        if kind != "number" or (_WORD.search(excerpt) and not (match.start() == 0 and value.isdigit())):
+        if (
+            kind != "number"
+            or taken > match.start()
+            or (_WORD.search(excerpt) and not (match.start() == 0 and value.isdigit()))
+        ):
             yield value, kind, excerpt
 
 
