@@ -134,7 +134,8 @@ class TestOversized:
         write = call("w", arguments={"path": "a.py", "text": output("code", 2_000)})
         _, view = fitted([*tool_loop(2), write, result("w", "written")])
         arguments = view[-2]["tool_calls"][0]["function"]["arguments"]
-        assert json.loads(arguments)["path"] == "a.py" and "#6" in arguments
+        assert json.loads(arguments)["path"] == "a.py" and "#6" not in arguments
+        assert view[-1]["content"].startswith("[The long arguments in #6 are folded")
 
     def test_a_user_message_is_shrunk_last_and_visibly(self):
         question = output("question", 45)

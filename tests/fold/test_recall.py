@@ -45,8 +45,8 @@ def test_pages_are_small_and_add_up_to_the_original(ctx):
 
 def test_lines_patterns_ranges_and_queries(ctx):
     assert ask(ctx, ref="43", lines="2-3") == "\n".join(LONG.split("\n")[1:3])
-    assert ask(ctx, ref="43", pattern=r"COLUMN_39\b") == "#43 line 40: " + LONG.split("\n")[39]
-    assert ask(ctx, pattern="step_7 row 1:").startswith("#17 line 2: step_7 row 1:")
+    assert ask(ctx, ref="43", pattern=r"COLUMN_39\b") == "#43, from bash long\n#43 line 40: " + LONG.split("\n")[39]
+    assert ask(ctx, pattern="step_7 row 1:").startswith("#17, from bash step_7\n#17 line 2: step_7 row 1:")
     assert ask(ctx, pattern=r"(?i)(?<=order )(?:[a-z]\d{3}|\(?[0-9a-f]{8}(-\w{4}){3})").startswith("#44 line 1")
     assert ask(ctx, pattern="bash({").startswith("#2 line 1")
     assert ask(ctx, ref="44-45") == "#44\nOrder A123 is late.\n\n#45\nWhy?"

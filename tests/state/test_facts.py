@@ -19,7 +19,7 @@ def test_each_fact_has_its_kind_line_ref_and_role():
         ("https://example.com/a?b=1", "url", 1, "assistant"),
         ("src/app/main.py", "path", 1, "assistant"),
         ("B77-9", "id", 2, "tool"),
-        ("35", "number", 2, "tool"),
+        ("35元", "number", 2, "tool"),
     ]
     assert facts[0].line == "My order is A123, and it cost $1,299.50."
 

@@ -31,6 +31,7 @@ class Gap:
     most: int = 0  # what sections may take in all, where they must
     keep_tools: Collection[str] = ()
     can_carry: Callable[[Part], bool] = bool  # whether the model would read a text put in place of this result
+    is_asked: bool = False  # the budget did not force this fold
     is_cached: bool = True  # the provider is thought to have the last view in its cache
 
 

@@ -161,7 +161,7 @@ class Fold:
                 size = layout.laid(self.factory).tokens
             if size <= self.limit:
                 return layout, self.limit - size
-            if limit < 0 or tokens_of(smaller.entries) > limit + OWNING_UP * len(smaller.newest.entries):
+            if limit < 0 or tokens_of(smaller.entries) > limit + OWNING_UP:
                 parts = self.notes.breakdown(self.factory.counter.text)
                 parts |= {
                     "task": tokens_of([*smaller.opening, *smaller.repeated]),
@@ -252,9 +252,8 @@ class Fold:
         shrunk = tuple(entry.position for entry in layout.rounds[-1].entries if entry.edited and entry.position >= 0)
         history = self.history if log_call else without_tool_output(self.history)
         carries = self.factory.format.carries_text if log_call else lambda _: False
-        gap = Gap(
-            history, spans, shown, shrunk, self.notes, room, count, None, self.cache, most, self.keep_tools, carries
-        )
+        gap = Gap(history, spans, shown, shrunk, self.notes, room, count, None, self.cache)
+        gap = replace(gap, most=most, keep_tools=self.keep_tools, can_carry=carries, is_asked=self.is_asked)
         if self.summary is None:
             self.summary = self._write("summary", self.summarize, gap, SUMMARY_SHARE if draft.writer else 1)
         summary, memo = self.summary, self.memo

@@ -60,14 +60,17 @@ class Layout(NamedTuple):
         return Laid(entries, len(front) - 1 if self.log else -1)
 
     def _in_place(self, factory: EntryFactory) -> Laid:
-        blocks = sorted(
-            [*self.sections, *(Block(each.entries[0].position, each.entries) for each in self.rounds if each.entries)],
-            key=lambda block: block.start,
-        )
-        told = 1 + blocks.index(self.sections[-1])
+        kept = [Block(each.entries[0].position, each.entries) for each in self.rounds if each.entries]
+        # What was taken out of the newest round is told ahead of it.
+        newest = kept[-1].start if kept else self.sections[-1].start
+        sections = [block._replace(start=min(block.start, newest)) for block in self.sections]
+        blocks = sorted([*sections, *kept], key=lambda block: block.start)
+        told = 1 + blocks.index(sections[-1])
+        # A provider ignores the task if its own summary comes later.
+        unread = [[copy] for copy in self.still_repeated if any(entry.ref == copy.ref for entry in self.opening)]
         anchors = [factory.say("user", self.anchors)] if self.anchors else []
         front = spliced(
-            [*_runs(self.opening), self.system, *(block.entries for block in blocks[:told]), anchors], factory
+            [*_runs(self.opening), self.system, *unread, *(block.entries for block in blocks[:told]), anchors], factory
         )
         rounds = [block.entries for block in blocks[told:]]
         return Laid(spliced([front, *rounds[:-1], self.related, *rounds[-1:]], factory), len(front) - 1)

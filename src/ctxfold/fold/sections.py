@@ -30,10 +30,14 @@ class SectionSetter(NamedTuple):
         groups = list(self._grouped(sections))
         # The last mark names the whole history, since the rounds after it may lose their reasoning.
         last = next((group for group in reversed(groups) if not group[0].is_kept or group[0].edits or group[1:]), None)
-        return [
+        blocks = [
             Block(group[0].span.start, self._set(group, self.history[-1 if group is last else group[-1].span[-1]]))
             for group in groups
         ]
+        if not last and any(entry.message.only("reasoning") for entry in self.history):
+            note = self.factory.say("user", f"[Earlier reasoning is folded ({stamp(self.history[-1])})]")
+            blocks.append(Block(sections[-1].span.stop, [note]))
+        return blocks
 
     def _grouped(self, sections: Sequence[Section]) -> Iterator[list[Section]]:
         """A person's turns with nothing told between them go in one message, which needs only one mark."""
@@ -69,7 +73,10 @@ class SectionSetter(NamedTuple):
     def _set(self, group: list[Section], stamped: Entry) -> Sequence[Entry]:
         section, factory = group[0], self.factory
         if section.is_kept and not group[1:]:
-            return self._kept(section, stamped)
+            entries = self._kept(section, stamped)
+            if entries or self.history[section.span.start].message.role != "tool":
+                return entries
+            group = [section := Section(section.span)]  # results whose calls are gone
         spans = [range(section.span.start, group[-1].span.stop)]
         if section.call:
             text = f"{heading(self.history, spans, LOGGED, stamped)}\n{section.text}"

@@ -78,27 +78,23 @@ class MessageShrinker(NamedTuple):
         return Round(tuple(self.shrink(round_.entries, tokens, ["output"])))
 
     def owning_up(self, round_: Round, before: Round) -> Round:
-        """The round, with a mark in the result of each call that has lost some of its arguments."""
+        """The round, with a mark in its last result if any of its calls has lost some arguments."""
         whole = {(part.id, part.text) for entry in before.entries for part in entry.message.only("call")}
-        homes = {id(part): entry for entry in round_.entries for part in entry.message.parts}
-        notes = {
-            id(result[1]): f"[The long arguments of this call, #{homes[id(call)].ref}, are folded ({stamp(result[0])})]"
-            for call, result in pairs_of(round_)
-            if result and (call.id, call.text) not in whole and self.factory.format.carries_text(result[1])
-        }
-
-        def noted(entry: Entry) -> Entry:
-            parts = [
-                each.saying(f"{notes[id(each)]}\n{each.text}") if id(each) in notes else each
-                for each in entry.message.parts
-            ]
-            return (
-                entry
-                if tuple(parts) == entry.message.parts
-                else self.factory.edit(entry, entry.message.with_parts(parts))
-            )
-
-        return Round(tuple(map(noted, round_.entries)))
+        cut = [
+            entry.ref
+            for entry in round_.entries
+            if any((call.id, call.text) not in whole for call in entry.message.only("call"))
+        ]
+        results = [result for _, result in pairs_of(round_) if result and self.factory.format.carries_text(result[1])]
+        if not (cut and results):
+            return round_
+        home, result = results[-1]
+        refs = f"#{cut[0]}" + f"-#{cut[-1]}" * (len(cut) > 1)
+        noted = result.saying(f"[The long arguments in {refs} are folded ({stamp(round_.entries[-1])})]\n{result.text}")
+        edited = self.factory.edit(
+            home, home.message.with_parts([noted if part is result else part for part in home.message.parts])
+        )
+        return Round(tuple(edited if entry is home else entry for entry in round_.entries))
 
     def cap(self, round_: Round, limit_for: Callable[[str], int | None], since: int) -> Round:
         """Hold each result from position `since` on to its tool's limit."""

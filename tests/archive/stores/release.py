@@ -22,7 +22,7 @@ SETTINGS = {
     "fed back": {"max_tool_tokens": 150},
     "summary": {"summarizer": faithful},
     "tasks": {"conversation": "orders", "modules": {"refunds": "Refunds for late orders need a receipt."}},
-    "preset": {"preset": "support"},
+    "preset": {"strategy": "finished,facts", "keep_rounds": 6},  # what "support" was
     "chain": {"strategy": "mask,truncate", "trigger_rounds": 6},
 }
 RELAYED = ["chat", "anthropic"]

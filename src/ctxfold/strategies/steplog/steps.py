@@ -24,6 +24,7 @@ SHORT_RESULT = 160
 
 _FENCED = lazy(r"(?s)```\w*\n(.*?)\n?```")
 _SHELL_TOOL = lazy(r"bash|shell|exec|command|terminal|^sh$|^run$")
+_DATA_FILE = lazy(r"\.(?:log|out|err|[ct]sv|jsonl)$")  # read for its errors and rows, as any output is
 _WRITE_ERROR = lazy(r"(?:No such file or directory|Permission denied|cannot overwrite|Read-only file system)")
 
 # "look" can be had again by asking again, and "run" perhaps not.
@@ -156,7 +157,9 @@ def _read_file_tool(step: Step, operations: list[Operation], arguments: Json) ->
         step.result = step.result._replace(has_failed=False)
     if step.result.has_failed or not step.answer:
         return
-    if not is_read:
+    if is_read and _DATA_FILE.search(paths):
+        step.kind = "look"
+    elif not is_read:
         # Some clients answer an edit with the lines around it.
         echo = [Operation("read", operations[0].path, text, start=0)] if text.count("\n") > 2 else []
         step.operations, step.output = [*operations, *echo], ""
@@ -166,7 +169,7 @@ def _read_file_tool(step: Step, operations: list[Operation], arguments: Json) ->
 
 def _read_command(step: Step, text: str) -> None:
     command, output = shell.parse(text), step.result.text
-    reads = [each for each in command.operations if each.kind == "read"]
+    reads = [each for each in command.operations if each.kind == "read" and not _DATA_FILE.search(each.path)]
     writes = [each for each in command.operations if each.kind in ("write", "append", "edit", "change")]
     step.kind = "run" if command.runs else "edit" if writes else "read" if reads and not command.looks else "look"
     step.title = (

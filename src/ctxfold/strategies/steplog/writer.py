@@ -35,7 +35,8 @@ def write_log(gap: Gap) -> Log:
     folded = [each for span in spans for each in span]
     run = sorted([*folded, *shown], key=lambda each: each.span.start)
     held = in_force(gap, folded, shown)
-    room = min(max(gap.room - held.tokens, int(LEAST_SHARE * (gap.most - held.tokens))), LONGEST_LOG)
+    least = LEAST_SHARE * (gap.room if gap.is_asked else gap.most - held.tokens)
+    room = min(max(gap.room - held.tokens, int(least)), LONGEST_LOG)
 
     settled, spent = settled_sections(gap)
     if not gap.is_cached or held.wanted > gap.most or spent > SETTLED_SHARE * room:
@@ -62,12 +63,13 @@ def write_log(gap: Gap) -> Log:
     choose(items, room - spent, _names_in_view(settled, held, gap), wanted)
 
     sections, lasting = list(settled), 0
+    is_first = gap.memo is None and gap.is_cached and not gap.is_asked
     for part in parts:
         lasting = len(sections) if part is home else lasting
         if isinstance(part, Stretch):
             sections.append(Section(part.span, is_kept=True, edits=held.edits[part]))
         else:
-            is_cached = gap.memo is None and gap.is_cached and all(each.is_kept and not each.edits for each in sections)
+            is_cached = is_first and all(each.is_kept and not each.edits for each in sections)
             sections += part.sections(files.text() if files and part is home else "", is_cached * CACHED_SHARE)
     told = sum(_told_tokens(each, held, gap) for each in sections[:lasting])
     return Log(sections=sections, wanted=held.wanted, memo=memo_of(sections[:lasting], told, gap), settled=lasting)
