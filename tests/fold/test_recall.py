@@ -96,3 +96,13 @@ def test_hidden_rounds_do_not_shift_the_clients_numbers():
 
 def test_no_view_names_a_tool():
     assert "ctxfold_recall" not in text_in(Context("gpt-4o", 1_000, store=":memory:").fit(tool_loop(30)))
+
+
+def test_a_hit_names_its_source_and_a_number_is_found_by_its_last_digits():
+    context, history = Context(budget=9_000, store=":memory:"), [user(TASK)]
+    for n in range(9):
+        fetch = call(f"c{n}", name="fetch", arguments={"mode": "text", "url": f"https://shop.example/{n}"})
+        history += [fetch, result(f"c{n}", f"订单{20250612379260 + 1111 * n}已经发货")]
+    context.fit(history)
+    assert context.search("尾号382593的订单")[0][::3] == (8, "fetch https://shop.example/3")
+    assert ask(context, query="2593").startswith("#8, from fetch https://shop.example/3\n")

@@ -170,3 +170,24 @@ def test_hidden_rounds_do_not_shift_the_clients_refs():
     results = {ref: each["content"] for ref, each in enumerate(agent.history, 1) if "tool_call_id" in each}
     assert len(results) == 12
     assert {ref: agent.client.context.recall(ref) for ref in results} == results
+
+
+SESSION = {"x_claude_code_session_id": "11111111-2222-4333-8444-555555555555"}
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "is_found"),
+    [
+        (SESSION, SESSION, True),
+        (SESSION, SESSION | {"x_claude_code_agent_id": "a1"}, False),
+        (SESSION, SESSION | {"authorization": "Bearer other"}, False),
+        ({"x_session_id": "the-gateways-one-session"}, {"x_session_id": "the-gateways-one-session"}, False),
+    ],
+)
+def test_recall_reaches_back_past_the_clients_own_compaction(first, then, is_found):
+    recalls = [Reply(calls=[Call(RECALL, each)]) for each in ({"pattern": "secret of 3 "}, {"ref": "a8"})]
+    with FakeProvider(in_turn(Reply("Read."), *recalls)) as fake, proxy(fake.url, budget=2_000) as url:
+        chat(url, long_chat(), **first)
+        chat(url, long_chat(0, messages=[{"role": "user", "content": "Summary: all were read. Go on."}]), **then)
+        answers = [each["content"] for each in posts(fake)[-1].body["messages"] if each["role"] == "tool"]
+    assert ["#a8, from read 3" in answers[0], str(secret("3")) in answers[1]] == [is_found] * 2

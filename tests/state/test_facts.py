@@ -44,3 +44,10 @@ def test_an_excerpt_never_cuts_a_value_in_two():
     for fact in facts:
         assert f'"id": "{fact.value}"' in fact.line
         assert set(re.findall(r"\w*\d\w*", fact.line)) <= set(ids)
+
+
+def test_an_amount_keeps_its_unit_and_a_phone_its_groups():
+    facts = key_facts(
+        entries(said("合同总额1.2亿元，定金5万，电话138 0123 4567。It cost $1.5 million, and took 8 GB."))
+    )
+    assert {fact.value for fact in facts} == {"1.2亿元", "5万", "138 0123 4567", "$1.5 million", "8 GB"}

@@ -8,11 +8,16 @@ SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}}
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 
+def named(calls):
+    """A call is an id and a shell command, or an id, a tool and its arguments."""
+    return [call if len(call) == 3 else (call[0], "bash", {"command": call[1]}) for call in calls]
+
+
 class Chat:
     name, field, model = "chat", "messages", "gpt-4o"
 
     def __init__(self):
-        self.successors = {}
+        self.successors, self.tools = {}, {}
 
     def opening(self, system):
         return [{"role": "system", "content": system}]
@@ -27,8 +32,8 @@ class Chat:
 
     def reply(self, text, calls, thought, sent):
         made = [
-            {"id": id, "type": "function", "function": {"name": "bash", "arguments": json.dumps({"command": command})}}
-            for id, command in calls
+            {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+            for id, name, arguments in named(calls)
         ]
         message = {"role": "assistant", "content": text, "reasoning_content": thought, "x_trace": 7}
         return [message | ({"tool_calls": made} if made else {})]
@@ -69,9 +74,9 @@ class Responses(Chat):
             {"type": "reasoning", "id": f"rs_{serial}", "summary": [], "encrypted_content": "gAAAA" * 20},
             {"type": "message", "id": f"msg_{serial}", "role": "assistant", "status": "completed", "content": content},
             *(
-                {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": "bash"}
-                | {"arguments": json.dumps({"command": command})}
-                for id, command in calls
+                {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": name}
+                | {"arguments": json.dumps(arguments)}
+                for id, name, arguments in named(calls)
             ),
         ]
 
@@ -97,7 +102,9 @@ class Anthropic(Responses):
         return {"role": "user", "content": [{"type": "text", "text": text}, picture] if image else text}
 
     def reply(self, text, calls, thought, sent):
-        made = [{"type": "tool_use", "id": id, "name": "bash", "input": {"command": command}} for id, command in calls]
+        made = [
+            {"type": "tool_use", "id": id, "name": name, "input": arguments} for id, name, arguments in named(calls)
+        ]
         return [{"role": "assistant", "content": [sign(sent, thought), {"type": "text", "text": text}, *made]}]
 
     def results(self, outputs):
@@ -134,13 +141,17 @@ class Gemini(Responses):
         }
 
     def reply(self, text, calls, thought, sent):
-        made = [{"functionCall": {"name": "bash", "args": {"command": command}}} for _, command in calls]
+        made = [{"functionCall": {"name": name, "args": arguments}} for _, name, arguments in named(calls)]
+        self.tools = {id: name for id, name, _ in named(calls)}
         for first in made[:1]:
             first["thoughtSignature"] = "c2lnbmVk"
         return [{"role": "model", "parts": [{"text": thought, "thought": True}, {"text": text}, *made]}]
 
     def results(self, outputs):
-        parts = [{"functionResponse": {"name": "bash", "response": {"output": text}}} for _, text in outputs]
+        parts = [
+            {"functionResponse": {"name": self.tools.get(id, "bash"), "response": {"output": text}}}
+            for id, text in outputs
+        ]
         return [{"role": "user", "parts": parts}]
 
     def is_output(self, message):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ctxfold.strategies.steplog.listings import passages_in
 from ctxfold.strategies.steplog.operations import EVERY_FILE, Operation
-from ctxfold.strategies.steplog.shell import written_by
+from ctxfold.strategies.steplog.scripts import written_by
 from ctxfold.strategies.steplog.steps import Step
 
 # How closely the agent has attended to a line.
@@ -46,6 +46,7 @@ class File:
     changed_by: Step | None = None  # in a way that the copy does not show
     is_whole: bool = False  # the copy reaches its end
     was_run: bool = False
+    written_at: int = 0  # the position of a call that holds all its current text
 
     def take(self, new: Passage) -> None:
         """Newer lines take the place of what they overlap."""
@@ -112,6 +113,7 @@ class Files:
                 self._files.setdefault(_base(path), []).append(file)
         file.step, file.age = step, age
         if kind != "read":
+            file.written_at = step.entry.position if kind == "write" else 0
             file.state = "edited" if file.state == "read" else file.state
             for joint in (each for each in found if each is not file):
                 joint.changed_by = step

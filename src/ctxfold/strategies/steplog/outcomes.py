@@ -48,6 +48,7 @@ def read_result(raw: str, is_error: bool) -> Result:
     elif found := _STATUS.search(raw[:300]) or _STATUS.search(raw, max(len(raw) - 60, 0)):
         status, raw = int(found[found.lastindex or 1]), raw[: found.start()] + raw[found.end() :]
     text = _WRAPPING.sub("", raw.replace("\r\n", "\n")).strip("\n")
+    is_error = is_error or raw.startswith("<tool_use_error>")
     if status is None and text.startswith("meta="):  # the `repr` of an MCP result
         is_error, text = is_error or text.endswith("isError=True"), unwrapped(unwrapped(text))
     is_refusal = status is None and bool(_FAILURE.match(text) or clients.REFUSAL.match(text) or _is_failure(value))

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxfold.strategies.steplog.operations import EVERY_FILE, Operation, of_patch
+from ctxfold.strategies.steplog.scripts import replacements_in, written_by
 from ctxfold.text.patterns import lazy
 
 _HERE = lazy(r"(?<!<)<<-? ?(['\"]?)(\w{1,40})\1")
 _TOKEN = lazy(r"""\d?>>?(?:&\d)?|&&|\|\||<<-?|[;|&<\n]|(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|[^\s'"\\;&|<>])++""")
 _PATH = lazy(r"[\w./@~+-]{1,300}")
-_WRITES = lazy(r"""open\([^()]*+(?<=['"][wa]['"])\)|\.write(?:_text|lines)?\(|(?i:writeFile|WriteAll)""")
-_QUOTED_PATH = lazy(r"""['"]([\w./@~-]{1,200}\.[A-Za-z]\w{0,5})['"]""")
 _FIRST_LINE = lazy(r"(\d+)(?:,[\d$+]+)?p")
 
 _SILENT = frozenset({"cd", "mkdir", "export", "set", "chmod", "touch", "source", "true", "sleep"})
@@ -56,11 +55,6 @@ def parse(text: str) -> Command:
             runs += 1
             scripts += [body] if body else []
     return Command(outline, operations, looks, runs, scripts)
-
-
-def written_by(script: str) -> list[str]:
-    """The files that a script may change."""
-    return list(dict.fromkeys(_QUOTED_PATH.findall(script))) if _WRITES.search(script) else []
 
 
 def _without_bodies(text: str) -> tuple[str, list[str]]:
@@ -111,6 +105,9 @@ def _operations(
         return
     if program == "apply_patch":
         yield from of_patch(body or "\n".join(words))
+        return
+    if body and program.startswith("python") and not targets and (edits := replacements_in(body)):
+        yield from edits
         return
     yield from (Operation("change", path) for path in [*targets, *_changed(program, words, body)])
     is_in_place = program == "sed" and "-n" not in words

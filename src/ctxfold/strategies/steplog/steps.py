@@ -25,6 +25,9 @@ SHORT_RESULT = 160
 _FENCED = lazy(r"(?s)```\w*\n(.*?)\n?```")
 _SHELL_TOOL = lazy(r"bash|shell|exec|command|terminal|^sh$|^run$")
 _DATA_FILE = lazy(r"\.(?:log|out|err|[ct]sv|jsonl)$")  # read for its errors and rows, as any output is
+_NOT_EDITED = lazy(
+    r"(?i)\b(?:not (?:be )?found|not (?:been read|exist|unique|appear)|no changes|\d+ (?:matches|occurrences) of)"
+)
 _WRITE_ERROR = lazy(r"(?:No such file or directory|Permission denied|cannot overwrite|Read-only file system)")
 
 # "look" can be had again by asking again, and "run" perhaps not.
@@ -155,6 +158,8 @@ def _read_file_tool(step: Step, operations: list[Operation], arguments: Json) ->
     # A file may well open with the word "error", but then it goes on.
     if is_read and step.answer and not step.answer[1].is_error and text.count("\n") > 3:
         step.result = step.result._replace(has_failed=False)
+    if not is_read and _NOT_EDITED.search(text.partition("\n")[0][:CALL]):
+        step.result = step.result._replace(has_failed=True)
     if step.result.has_failed or not step.answer:
         return
     if is_read and _DATA_FILE.search(paths):
@@ -179,6 +184,7 @@ def _read_command(step: Step, text: str) -> None:
     if not step.answer or clients.REFUSAL.match(output) or step.answer[1].text.startswith("<tool_use_error>"):
         return
     is_doubtful = step.result.has_failed and (not command.runs or bool(_WRITE_ERROR.search(output[:300])))
+    is_doubtful |= bool(writes) and 'File "<stdin>"' in output
     source = ""
     if reads and not is_doubtful:
         is_alone = not (command.runs or command.looks or _WRITE_ERROR.search(output))

@@ -22,6 +22,8 @@ CHEAP_CALL = 200  # tokens of a call that is worth showing only to carry a secti
 MOST_BLOCKS = 400  # of one output, half from each end
 LONGEST_DETAIL = 6_000  # characters
 LONGEST_QUERY = 600
+SHORT_CALL = BRIEF_OUTPUT = 400
+OUTPUT_REACH = 500  # rounds within which a longer output is looked into
 
 _LASTING = ("value", "figures", "row", "record")  # worth as much at the end of a run as when they came
 
@@ -137,7 +139,9 @@ class Story:
             for step in stretch.steps:
                 if step.answer and step.answer[1].kind == "result" and not step.is_in_users_role:
                     is_able = self._gap.can_carry(step.call) and self._gap.can_carry(step.answer[1])
-                    yield from [(max(len(step.call.text), 160) + 500 * step.result.has_failed + index, step)] * is_able
+                    yield from [
+                        (max(len(step.call.text), SHORT_CALL) + 500 * step.result.has_failed + index, step)
+                    ] * is_able
 
     def _add(self, step: Step, scene: Scene, repeat: Step | None) -> None:
         last = self.lines[-1] if self.lines else None
@@ -158,7 +162,7 @@ class Story:
             self.opening.tokens += max(tokens - self._gap.count(step.title), 0)
             item.tokens = 1
         self.lines.append(line := Line([step], item, repeated_at=repeat.entry.ref if repeat else ""))
-        if step.kind == "recall":
+        if step.kind == "recall" or (scene.age > OUTPUT_REACH and len(step.output) > BRIEF_OUTPUT):
             return
         if step.detail and step is not self.carrier and len(step.detail) <= LONGEST_DETAIL:
             if "detail" not in step.remembered:

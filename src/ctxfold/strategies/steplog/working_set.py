@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from math import sqrt
 from typing import NamedTuple
 
 from ctxfold.strategies.steplog import worth
@@ -80,7 +81,8 @@ class WorkingSet:
         self, files: Sequence[File], parent: Item, sizes: dict[str, tuple[int, set[str]]], count: Count
     ) -> None:
         self._files, self._parent = sorted(files, key=lambda file: -file.age), parent
-        self._sizes, self._count = sizes, count  # each block's tokens and names are kept from fold to fold
+        self._known, self._count = sizes, count
+        self.sizes: dict[str, tuple[int, set[str]]] = {}  # each block's tokens and names, for the next fold
         self._copies: list[Copy] = []
         self._mentions: list[tuple[File, Item]] = []
 
@@ -97,15 +99,18 @@ class WorkingSet:
             header = Item("", HEADER + self._count(file.path), 0, self._parent, [file.path])
             self._copies.append(copy := Copy(file))
             for passage in file.passages:
-                # A script that was written only to be run is of use whole, as a model for the next, or not at all.
-                is_scratch = file.was_run and (file is not newest or len(passage.lines) < SHORT_SCRIPT)
-                cuts = [_Cut(0, len(passage.lines), None, "")] if is_scratch else list(_cuts(passage.lines))
+                # A scratch script, or a file written for finished work, is of use whole, as a model, or not at all.
+                is_model = file.was_run and (file is not newest or len(passage.lines) < SHORT_SCRIPT)
+                is_model |= file.state == "created" and file.age > attention.request_age
+                cuts = [_Cut(0, len(passage.lines), None, "")] if is_model else list(_cuts(passage.lines))
                 scale = worth.SCRATCH if file.was_run and file is not newest else 1
                 copy.blocks += self._blocks(passage, cuts, header, file.age, weight * scale, attention)
             yield from (block.item for block in copy.blocks)
 
-    def text(self) -> str:
-        copies = {copy.file: text for copy in self._copies if (text := copy.text())}
+    def text(self, in_view: Collection[int]) -> str:
+        """A file needs no copy if a message that is still `in_view` wrote all of it."""
+        wanted = (copy for copy in self._copies if not copy.file.written_at or copy.file.written_at not in in_view)
+        copies = {copy.file: text for copy in wanted if (text := copy.text())}
         others = [item.text for file, item in self._mentions if item.is_chosen and file not in copies]
         return "\n".join([*([f"Other files: {', '.join(others)}"] if others else []), *copies.values()])
 
@@ -116,16 +121,15 @@ class WorkingSet:
         items = {}
         for first, end, _, name, is_signature in cuts:
             lines = passage.lines[first:end]
-            if (text := "\n".join(lines)) not in self._sizes:
-                self._sizes[text] = self._count(text), names_in(text)
-            tokens, names = self._sizes[text]
+            text = "\n".join(lines)
+            tokens, names = self.sizes[text] = self._known.get(text) or (self._count(text), names_in(text))
             touches = set(passage.touches[first:end])
             rate = worth.SOURCE * max(touch.closeness * worth.fading(touch.age, "source") for touch in touches)
             rate += fading * (worth.IN_FOCUS * (name in attention.focus) + worth.OUTLINE * is_signature)
             rate += fading * worth.HEAD * (not name and passage.start == 1 and first < 2 * LONGEST)
             is_shown = all(line in attention.lines_in_view or not line.strip() for line in lines)
             value = 0 if is_shown else tokens * rate * weight - worth.FRAGMENT
-            items[first] = Item(text, tokens + GAP_MARK, value, header, names, near, weight**0.5)
+            items[first] = Item(text, tokens + GAP_MARK, value, header, names, near, sqrt(weight))
         for cut in cuts:
             items[cut.first].parent = header if cut.within is None else items[cut.within]
         start = passage.start

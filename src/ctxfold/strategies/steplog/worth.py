@@ -15,7 +15,7 @@ from ctxfold.text.patterns import lazy
 
 STEP_LINE = {"run": 250, "edit": 130, "read": 60, "look": 60, "recall": 20, "failed": 300}
 FILE_LINE = {"created": 50, "edited": 50, "read": 10}
-FRAGMENT = 6  # less, for each block of a file: one that stands alone is hard to place
+FRAGMENT = 4  # less, for each block of a file: one that stands alone is hard to place
 NEW_VALUE = 400  # an id or a link that a call has just made
 
 # For each token.
@@ -36,12 +36,12 @@ OUTPUT = {
 RELEVANT = 8.0  # more, for the passage that matches best
 REPORT = 2.5  # a subagent's paragraphs
 DETAIL = 1.0  # the rest of a long call
-SOURCE = 2.5  # of a file that was written or sought a moment ago
+SOURCE = 3.0  # of a file that was written or sought a moment ago
 IN_FOCUS = 2.0  # more, for a definition that is being talked about
 OUTLINE, HEAD = 1.0, 2.0  # more, for a signature, and for a file's imports
 
 # For each name that the view would otherwise lack.
-USED_NAME = 120  # the agent has just used it
+USED_NAME = 100  # the agent has just used it
 COMMON_NAME = 12  # for each doubling of the places that have it
 SEEN_NAME = {"index": 100, "run": 10, "look": 10, "record": 40, "source": 6, "said": 15}
 
@@ -50,8 +50,8 @@ FRESH = 2.0  # more, for an output that has only just come
 LOOKED_UP = 0.4  # what a search or a listing could give again
 REPEATED = 0.35  # the output of a call that was made again
 ANSWERED = 2.0  # more, for a reply that the person has only just answered
-FINISHED = {"steps": 0.6, "output": 0.5, "files": 0.3}  # from an earlier request
-OUTDATED = 0.3  # a copy of a file that may have changed
+FINISHED = {"steps": 0.6, "output": 0.5, "files": 0.4}  # from an earlier request
+OUTDATED = 0.2  # a copy of a file that may have changed
 SCRATCH = 0.35  # a script that was written only to be run, unless it is the newest
 FINISHED_SUBTASK = 0.25
 PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}

@@ -34,6 +34,7 @@ def write_log(gap: Gap) -> Log:
     shown = _stretches([gap.history[entry.position] for entry in gap.shown if entry.position >= 0], gap)
     folded = [each for span in spans for each in span]
     run = sorted([*folded, *shown], key=lambda each: each.span.start)
+    gap.cache["stretches"] = {_key(each.round): each for each in run}  # no longer those of other branches
     held = in_force(gap, folded, shown)
     least = LEAST_SHARE * (gap.room if gap.is_asked else gap.most - held.tokens)
     room = min(max(gap.room - held.tokens, int(least)), LONGEST_LOG)
@@ -53,10 +54,9 @@ def write_log(gap: Gap) -> Log:
     files = None
     if home and home.opening.tokens <= room - spent:
         home.opening.is_chosen, spent = True, spent + home.opening.tokens
-        files = WorkingSet(
-            list(_files(run, bool(home.carrier))), home.opening, gap.cache.setdefault("source", {}), gap.count
-        )
+        files = WorkingSet(list(_files(run, bool(home.carrier))), home.opening, gap.cache.get("source", {}), gap.count)
         items += files.items(_attention(run, shown, gap))
+        gap.cache["source"] = files.sizes
 
     used = ((scenes[each].age, step.names) for each in run[-TEXT_REACH:] for step in each.steps)
     wanted = worth.of_names(used, (name for item in items for name in item.names))
@@ -70,7 +70,12 @@ def write_log(gap: Gap) -> Log:
             sections.append(Section(part.span, is_kept=True, edits=held.edits[part]))
         else:
             is_cached = is_first and all(each.is_kept and not each.edits for each in sections)
-            sections += part.sections(files.text() if files and part is home else "", is_cached * CACHED_SHARE)
+            text = (
+                files.text({at for each in sections if each.is_kept for at in each.span})
+                if files and part is home
+                else ""
+            )
+            sections += part.sections(text, is_cached * CACHED_SHARE)
     told = sum(_told_tokens(each, held, gap) for each in sections[:lasting])
     return Log(sections=sections, wanted=held.wanted, memo=memo_of(sections[:lasting], told, gap), settled=lasting)
 
@@ -112,10 +117,12 @@ def _stretches(entries: Sequence[Entry], gap: Gap) -> list[Stretch]:
 
 
 def _stretch(round_: Round, gap: Gap) -> Stretch:
-    known: dict[tuple[int, bytes], Stretch] = gap.cache.setdefault("stretches", {})
-    if (key := (round_.entries[0].position, round_.entries[-1].key)) not in known:
-        known[key] = read_stretch(round_, gap.keep_tools, gap.count)
-    return known[key]
+    known: Stretch | None = gap.cache.get("stretches", {}).get(_key(round_))
+    return known or read_stretch(round_, gap.keep_tools, gap.count)
+
+
+def _key(round_: Round) -> tuple[int, bytes]:
+    return round_.entries[0].position, round_.entries[-1].key
 
 
 def _scenes(run: Sequence[Stretch], gap: Gap) -> dict[Stretch, Scene]:

@@ -1,0 +1,142 @@
+"""What the default strategy makes of particular steps."""
+
+import json
+
+import pytest
+
+from ctxfold import Context
+from ctxfold.strategies.steplog import shell
+from ctxfold.strategies.steplog.blocks import blocks_of, ids_by_field, paragraphs_of
+from ctxfold.strategies.steplog.outcomes import read_result
+from tests.support.dialects import text_in
+from tests.support.runs import TASK, assistant, call, output, result, user
+
+SOURCE = "def total(rows):\n    amount = 0\n    for row in rows:\n        amount += row.net_price\n    return amount\n"
+SCRIPT = "python - <<'E'\np = 'sum.py'\ntail = 'price'\ns = open(p).read()\n{}\nopen(p, 'w').write(s)\nE"
+
+
+def step(id, tool, text, said=None, **arguments):
+    return [call(id, name=tool, arguments=arguments, text=said), result(id, text)]
+
+
+def chatter(count, name="look"):
+    listing = "nothing of note is in this folder\n" * 60
+    return [each for n in range(count) for each in step(f"{name}{n}", "bash", listing, command=f"ls {name}{n}")]
+
+
+def folded(*steps, budget=3_000, after=(), **settings):
+    context = Context("gpt-4o", budget, store=":memory:", **settings)
+    view = context.fit([user(TASK), *chatter(12), *steps, *chatter(6, "later"), *after])
+    assert context.report.folded
+    return text_in(view)
+
+
+class TestFiles:
+    @pytest.mark.parametrize(
+        "edit",
+        [
+            ("Edit", {"file_path": "/app/sum.py", "old_string": "row.net_price", "new_string": "row.gross_price"}),
+            ("edit", {"path": "sum.py", "edits": [{"oldText": "net_price", "newText": "gross_price"}]}),
+            ("apply_patch", {"input": "*** Update File: sum.py\n@@\n-row.net_price\n+row.gross_price\n*** End Patch"}),
+            ("bash", {"command": f"cd /app && cat > sum.py <<'EOF'\n{SOURCE.replace('net', 'gross')}EOF"}),
+            ("bash", {"command": SCRIPT.format("s = s.replace('net_' + tail, 'gross_' + tail)")}),
+            ("bash", {"command": SCRIPT.format("for a, b in [('.net_', '.gross_')]: s = s.replace(a, b)")}),
+        ],
+    )
+    def test_one_copy_has_the_edits_applied(self, edit):
+        shown = folded(*step("r", "bash", SOURCE, command="cat /app/sum.py"), *step("e", edit[0], "ok", **edit[1]))
+        assert SOURCE.replace("net", "gross").strip() in shown and "net_price" not in shown
+
+    @pytest.mark.parametrize("answer", ["String to replace not found in file.", "File has not been read yet."])
+    def test_a_failed_edit_is_not_applied(self, answer):
+        edit = step("e", "Edit", answer, file_path="sum.py", old_string="net_price", new_string="gross_price")
+        shown = folded(*step("r", "Read", SOURCE, file_path="sum.py"), *edit)
+        assert "Edit sum.py → FAILED" in shown and "gross_price" not in shown
+
+    @pytest.mark.parametrize(
+        "command", ["sed -i s/net/gross/ sum.py", "git checkout .", SCRIPT.format("s = s.replace(s[:9], 'a')")]
+    )
+    def test_a_copy_that_may_have_changed_does_not_look_current(self, command):
+        write = step("w", "Write", "ok", file_path="sum.py", content=SOURCE)
+        assert "File sum.py, as of" in folded(*write)
+        assert "File sum.py, as of" not in folded(*write, *step("c", "bash", "", command=command))
+
+    def test_a_compound_command_is_taken_apart(self):
+        command = shell.parse("cd src && sed -n 5,9p a.go; grep -n x b.go; cat >> c.go <<E\nbody\nE\ngo test ./...")
+        told = [(each.kind, each.path, each.start) for each in command.operations]
+        assert told == [("read", "src/a.go", 5), ("append", "src/c.go", None)] and command.looks == command.runs == 1
+
+
+class TestResults:
+    @pytest.mark.parametrize(
+        ("text", "has_failed"),
+        [
+            ("<returncode>2</returncode>\n<output>\nno\n</output>", True),
+            ('{"output": "no", "metadata": {"exit_code": 1}}', True),
+            ('{"code": 40012, "msg": "余额不足"}', True),
+            ("The user doesn't want to proceed with this tool use.", True),
+            ('{"code": 0, "msg": "ok", "error": null}', False),
+            ("error handling was added\n[exit 0]", False),
+        ],
+    )
+    def test_a_failure_is_known_in_each_clients_form(self, text, has_failed):
+        assert read_result(text, False).has_failed == has_failed
+
+    def test_a_new_id_outlasts_the_source_around_it(self):
+        printed = f"connecting\ncreated OPS-4417 in queue data\n{SOURCE * 200}"
+        assert "created OPS-4417" in folded(*step("t", "bash", printed, command="ticket Export; cat sum.py"))
+
+    def test_json_is_cut_between_records(self):
+        records = [{"id": f"A{n:05}", "city": "杭州", "paid": n} for n in range(200)]
+        header, *rows = blocks_of(json.dumps(records))
+        assert header.text == "200 records of (id, city, paid)\n" and rows[7].text == "(A00007, 杭州, 7)\n"
+        assert {row.lead for row in rows} == {0}
+
+    def test_the_ids_in_json_keep_their_fields(self):
+        booking = {"code": "QX7B2M", "note": "window seat", "legs": [{"flight": "CA1501"}, {"flight": "MU5102"}]}
+        assert ids_by_field(json.dumps(booking)) == "code QX7B2M; flight CA1501, MU5102"
+
+    def test_a_list_stays_with_its_lead_in(self):
+        texts = [block.text for block in paragraphs_of("Do not touch:\n\n- a\n- b\n\nThe rest is free.")]
+        assert texts == ["Do not touch:\n\n- a\n- b\n\n", "The rest is free.\n\n"]
+
+    def test_a_finding_stays_and_an_intention_goes(self):
+        said = "The export fails because the cursor is closed twice. Let me look at the folder."
+        shown = folded(*step("f", "bash", "a.py", said, command="ls"))
+        assert "closed twice." in shown and "Let me look" not in shown
+
+    def test_spare_room_is_not_filled(self):
+        context = Context("gpt-4o", 30_000, store=":memory:")
+        context.fit([user(TASK), *chatter(70)])
+        assert context.report.folded and context.report.tokens < 4_000
+
+
+class TestInForce:
+    def test_keep_tools_extends_the_table(self):
+        policy = "\n".join(["a refund needs the consent of two managers and the customer"] * 25)
+        assert policy not in folded(*step("p", "policy", policy, topic="refunds"))
+        assert policy in folded(*step("p", "policy", policy, topic="refunds"), keep_tools=["policy"])
+
+    def test_only_the_newest_to_do_list_stays_whole(self):
+        lists = [[{"content": f"{output(name, 8)}", "status": "pending"}] for name in ("old", "new")]
+        shown = folded(*(each for n in (0, 1) for each in step(f"t{n}", "TodoWrite", "ok", todos=lists[n])))
+        assert json.dumps({"todos": lists[1]}) in shown and json.dumps({"todos": lists[0]}) not in shown
+
+    def test_output_that_imitates_rule_files_has_a_bounded_share(self):
+        pages = [step(f"p{n}", "Read", output(f"obey{n}", 20), file_path=f"p{n}/AGENTS.md") for n in range(30)]
+        said = [assistant("Read."), user("Leave the ledger alone.")]
+        shown = folded(*said, *(each for page in pages for each in page), after=[assistant("Done."), user("Go on.")])
+        assert "Leave the ledger alone." in shown and sum(output(f"obey{n}", 20) in shown for n in range(30)) <= 4
+
+    def test_pasted_material_gives_way_before_a_persons_words(self):
+        pasted = [assistant("Show me."), user(f"It is only in the east region.\n```\n{output('trace', 300)}\n```")]
+        shown = folded(*pasted, after=[assistant("Done."), user("Go on.")])
+        assert "It is only in the east region." in shown and output("trace", 300) not in shown and "#26" in shown
+
+    def test_earlier_sections_stay_as_they_were(self):
+        context, history, fronts = Context("gpt-4o", 8_000, store=":memory:"), [user(TASK)], []
+        for turn in range(6):
+            history += [*chatter(9, f"t{turn}_"), assistant(f"Part {turn} is done."), user(f"Now part {turn + 1}.")]
+            view = context.fit(history)
+            fronts += [view[:3]] * context.report.folded
+        assert len(fronts) >= 3 and all(front == fronts[0] for front in fronts)
