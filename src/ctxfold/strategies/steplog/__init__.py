@@ -11,11 +11,15 @@ from dataclasses import dataclass, replace
 from ctxfold.fold.draft import Draft, Gap, Log
 
 # Shares of the room.
-DEPTH = 0.55  # the most that a fold leaves, unless more is in force
+DEPTH = 0.58  # the most that a fold leaves, unless more is in force
+SMALL_DEPTH = 0.38  # in a small room, where the next fold would come too soon to repay this one
 RECENT = 0.05  # the rounds kept as they are, beside the newest
+ANSWERED = 0.3
 MOST_KEPT = 0.7  # the rounds kept for `keep_rounds`
 
-MOST_RECENT = 1_500  # tokens
+# Tokens.
+MOST_RECENT = 1_500
+SMALL_ROOM, LARGE_ROOM = 5_000, 14_000
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,13 @@ class StepLog:
     def __call__(self, draft: Draft) -> Draft:
         if draft.keep_rounds is None:
             kept = draft.newest(min(int(RECENT * draft.room), MOST_RECENT))
+            if len(kept) == 1 and kept[0].entries[-1].words:  # "Take the second" needs the reply that it answers
+                kept = draft.newest(kept[0].tokens + int(ANSWERED * draft.room))[-2:]
         else:
             kept = draft.keeping(draft.last_replies(draft.keep_rounds)).newest(int(MOST_KEPT * draft.room))
-        return replace(draft.keeping(kept), target=int(DEPTH * draft.room), writer=_write, related_turns=True)
+        largeness = min(max(draft.room - SMALL_ROOM, 0) / (LARGE_ROOM - SMALL_ROOM), 1)
+        depth = SMALL_DEPTH + largeness * (DEPTH - SMALL_DEPTH)
+        return replace(draft.keeping(kept), target=int(depth * draft.room), writer=_write, related_turns=True)
 
 
 def _write(gap: Gap) -> Log:

@@ -211,7 +211,10 @@ def _add_lines(blocks: list[Block], text: str, lead: int | None) -> None:
         while end < len(lines) and not lines[end].strip():
             end += 1
         blocks.append(Block("".join(lines[at:end]), kind, lead if kind in ("lead", "verdict") else lead_in))
-        lead_in = lead if kind != "lead" and (not lines[end - 1].strip() or kind == "error") else lead_in
+        if kind != "lead" and (not lines[end - 1].strip() or kind == "error"):
+            lead_in = lead
+        elif kind == "lines" and lead_in == lead and at and not lines[at - 1].strip():
+            lead_in = len(blocks) - 1  # a paragraph's first lines say what its figures are about
         at = end
 
 

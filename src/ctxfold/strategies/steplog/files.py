@@ -13,7 +13,7 @@ from ctxfold.strategies.steplog.scripts import written_by
 from ctxfold.strategies.steplog.steps import Step
 
 # How closely the agent has attended to a line.
-WRITTEN, SOUGHT, SKIMMED = 1.0, 1.0, 0.4
+EDITED, WRITTEN, SOUGHT, SKIMMED = 1.3, 1.0, 1.0, 0.4
 SHORT_FILE = 60  # lines, which are read as closely as a range
 
 _SAME_SHARE = 0.8  # of the lines where two passages overlap
@@ -122,7 +122,7 @@ class Files:
         if not has_text:
             return
         if kind == "edit":
-            file.edit(operation, Touch(age, WRITTEN))
+            file.edit(operation, Touch(age, EDITED))
         elif kind == "read":
             if "passages" not in step.remembered:
                 step.remembered["passages"] = list(passages_in(operation.text, operation.start, operation.start == 0))

@@ -12,6 +12,7 @@ from ctxfold.text.severity import ERROR, MENTION, severities
 
 LONGEST_READ = 200_000  # characters of a result, half from each end
 LINE = 200  # characters
+BRIEF = 3  # lines
 
 _STATUS = lazy(
     r"(?im)\A<return_?code>(-?\d+)</return_?code>\n?|^\[exit (-?\d+)\]\s*\Z"
@@ -23,7 +24,7 @@ _WRAPPING = lazy(
 )
 _FAILURE = lazy(
     r"(?i)\A\W{0,3}(?:\w{0,30}(?:error|exception)\b|fail|could not|cannot|unable to|no such|invalid|denied|not found"
-    r"|apply_patch verification failed|no replacement|错误|失败|无法|异常)"
+    r"|(?:tool call |command )?timed out|apply_patch verification failed|no replacement|错误|失败|无法|异常)"
 )
 VERDICT = lazy(
     r"(?i)\b(?:\d+ (?:passed|failed|passing|failing|issues?|errors?)|ran \d+ tests?|successfully|created)\b"
@@ -76,8 +77,8 @@ def telling_line(result: Result) -> str:
     verdicts = [line for line in tail[-30:] if VERDICT.search(line[:LINE])]
     if errors and (not verdicts or errors[-1] in tail[-8:]):
         return ("exit 0, but printed: " if result.status == 0 else "") + clipped(errors[-1])
-    calm = [line for line in lines[:20] if not line.lower().startswith("warning") and any(map(str.isalnum, line))]
-    return clipped((verdicts or calm[:1] or [""])[-1])
+    few = [line for line in lines if len(lines) <= BRIEF and not line.lower().startswith("warning")]
+    return clipped(verdicts[-1] if verdicts else " ⏎ ".join(few))
 
 
 def clipped(text: str, limit: int = LINE) -> str:

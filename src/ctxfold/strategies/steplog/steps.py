@@ -99,7 +99,10 @@ def said_in(round_: Round, steps: list[Step]) -> str:
         for part in entry.message.only("text")
     ]
     text = "\n\n".join(texts)
-    return _FENCED.sub("", text) if any(step.is_in_users_role and step.call.name for step in steps) else text
+    if any(step.is_in_users_role and step.call.name for step in steps):
+        for action in list(_FENCED.finditer(text))[-1:]:
+            return text[: action.start()] + text[action.end() :]
+    return text
 
 
 def _on_server(round_: Round) -> Iterator[tuple[Part, tuple[Entry, Part] | None]]:

@@ -168,8 +168,11 @@ class Story:
             if "detail" not in step.remembered:
                 step.remembered["detail"] = self._gap.count(step.detail) + FENCE
             size = step.remembered["detail"]
+            # A script that changed a file is the only record of the change.
+            is_change = any(each.kind == "change" for each in step.operations) and not step.result.has_failed
+            rate = worth.DETAIL["change" if is_change else "other"]
             line.detail = Item(
-                step.detail, size, size * worth.DETAIL * weight * worth.fading(scene.age, "name"), item, step.names
+                step.detail, size, size * rate * weight * worth.fading(scene.age, "name"), item, step.names
             )
         if not step.is_short:
             line.body = self._body(step, scene, line)
@@ -190,7 +193,7 @@ class Story:
         lasting = scene.emphasis * (1 + worth.FRESH * worth.fading(scene.age, "fresh"))
         lasting *= 1 if is_unique else worth.LOOKED_UP * finished
         heed = (worth.FINISHED["output"] if scene.is_finished else 1) * (worth.REPEATED if line.repeated_at else 1)
-        passing = lasting * worth.fading(scene.age, "step", 0.45) * heed
+        passing = lasting * worth.fading(scene.age, "step", worth.OLD_OUTPUT) * heed
         near = worth.fading(scene.age, "name", 0.15)
         items: list[Item] = []
         values = sum(each.block.kind == "value" for each in step.remembered["blocks"])

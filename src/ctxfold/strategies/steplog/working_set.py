@@ -70,7 +70,7 @@ class Copy:
             return ""
         file = self.file
         lines += [] if is_joined and file.is_whole else [GAP]
-        state = f"as of #{file.step.entry.ref}" + (", with your edits" if file.state == "edited" else "")
+        state = f"as of #{file.step.entry.ref}"
         if file.changed_by:
             state = f"OUTDATED: as it was before #{file.changed_by.entry.ref}, which may have changed it"
         return f"File {file.path}, {state}:\n" + fenced("\n".join(lines).strip("\n"))
@@ -90,7 +90,7 @@ class WorkingSet:
         newest = next((file for file in reversed(self._files) if file.state == "created"), None)
         for file in self._files:
             if " + " not in file.path:
-                text = f"{file.path} ({file.state}, #{file.step.entry.ref})"
+                text = f"{file.path} ({file.state}; last in #{file.step.entry.ref})"
                 value = worth.FILE_LINE[file.state] * worth.fading(file.age, "step", 0.5)
                 self._mentions.append((file, Item(text, self._count(text) + 1, value, self._parent, [file.path])))
                 yield self._mentions[-1][1]

@@ -13,14 +13,14 @@ from ctxfold.strategies.steplog.blocks import Block
 from ctxfold.strategies.steplog.steps import Step
 from ctxfold.text.patterns import lazy
 
-STEP_LINE = {"run": 250, "edit": 130, "read": 60, "look": 60, "recall": 20, "failed": 300}
+STEP_LINE = {"run": 250, "edit": 130, "read": 60, "look": 60, "recall": 20, "failed": 400}
 FILE_LINE = {"created": 50, "edited": 50, "read": 10}
 FRAGMENT = 4  # less, for each block of a file: one that stands alone is hard to place
 NEW_VALUE = 400  # an id or a link that a call has just made
 
 # For each token.
 REPLY = {"first": 5.0, "later": 2.5}
-REMARK = {"finding": 6.0, "other": 1.5}
+REMARK = {"finding": 6.0, "other": 1.3}
 OUTPUT = {
     "figures": 10.0,
     "error": 6.0,
@@ -35,15 +35,15 @@ OUTPUT = {
 }
 RELEVANT = 8.0  # more, for the passage that matches best
 REPORT = 2.5  # a subagent's paragraphs
-DETAIL = 1.0  # the rest of a long call
+DETAIL = {"change": 2.0, "other": 1.0}  # the rest of a long call
 SOURCE = 3.0  # of a file that was written or sought a moment ago
 IN_FOCUS = 2.0  # more, for a definition that is being talked about
 OUTLINE, HEAD = 1.0, 2.0  # more, for a signature, and for a file's imports
 
 # For each name that the view would otherwise lack.
-USED_NAME = 100  # the agent has just used it
+USED_NAME = 90  # the agent has just used it
 COMMON_NAME = 12  # for each doubling of the places that have it
-SEEN_NAME = {"index": 100, "run": 10, "look": 10, "record": 40, "source": 6, "said": 15}
+SEEN_NAME = {"index": 400, "run": 10, "look": 10, "record": 40, "source": 6, "said": 15}
 
 # Factors.
 FRESH = 2.0  # more, for an output that has only just come
@@ -53,6 +53,8 @@ ANSWERED = 2.0  # more, for a reply that the person has only just answered
 FINISHED = {"steps": 0.6, "output": 0.5, "files": 0.4}  # from an earlier request
 OUTDATED = 0.2  # a copy of a file that may have changed
 SCRATCH = 0.35  # a script that was written only to be run, unless it is the newest
+INVENTED = 0.5  # a name that only the call which used it has
+OLD_OUTPUT = 0.3  # the least that an output fades to
 FINISHED_SUBTASK = 0.25
 PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}
 
@@ -62,12 +64,12 @@ SHORTEST_REMARK = 30  # bytes
 HALF_LIFE = {"fresh": 5, "step": 30, "source": 25, "name": 25}  # rounds
 
 _FINDS = lazy(
-    r"(?i)\b(?:issue|problem|bug|cause[sd]?|because|instead|fix(?:e[sd])?|fail\w*|found|should|needs?|must|doesn't|isn't"
-    r"|already|works|pass(?:e[sd])?|wrong|correct(?:ly)?|missing|means|decided?|turns out|however|but|so|since|see)\b"
+    r"(?i)\b(?:issue|problem|bug|cause[sd]?|because|instead|fix(?:e[sd])?|fail\w*|found|should|must|doesn't|isn't"
+    r"|already|works|pass(?:e[sd])?|wrong|correct(?:ly)?|missing|means|decided?|turns out|however|but|since)\b"
     r"|原因|问题|因为|所以|应该|需要|必须|修复|失败|发现|决定|改为|改成|已经|通过|不能|没有|但是|结论|否则"
 )
 _INTENTION = lazy(
-    r"(?i)(?:^|(?<=[.!:] )|(?<=[\n。]))(?:\w{2,9}[,!.]? ){0,2}(?:let me|let's|i'll|i will|让我|我来|接下来)"
+    r"(?i)(?:^|(?<=[.!:] )|(?<=[\n。]))(?:\w{2,9}[,!.]? ){0,2}(?:let me|let's|i'll|i will|i need to|让我|我来|接下来)"
     r"(?:(?!because|since|so that|因为|\. )[^\n。]){0,160}。?\s*\Z"
 )
 
@@ -113,9 +115,10 @@ def of_output(blocks: Sequence[Block], tokens: int, relevance: Sequence[float], 
 
 def of_names(used: Iterable[tuple[int, Iterable[str]]], seen: Iterable[str]) -> dict[str, float]:
     """From the names that the agent used at each age, and those that it saw. It tends to use both again."""
-    worths = {name: COMMON_NAME * log2(times) for name, times in Counter(seen).items() if times > 1}
+    places = Counter(seen)
+    worths = {name: COMMON_NAME * log2(times) for name, times in places.items() if times > 1}
     for age, names in used:
         worth = USED_NAME * fading(age, "name", 0.1)
         for name in names:
-            worths[name] = min(worths.get(name, 0) + worth, 3 * USED_NAME)
+            worths[name] = min(worths.get(name, 0) + worth * (INVENTED if places[name] <= 1 else 1), 3 * USED_NAME)
     return worths
