@@ -203,7 +203,7 @@ class Story:
             has_query = block.kind == "row" and line.detail and len(step.detail) <= LONGEST_QUERY
             parent = items[block.lead] if block.lead is not None else line.detail if has_query else line.item
             kind = "record" if block.kind == "record" else "run" if is_unique else "look"
-            each = 0 if block.kind == "frames" else worth.SEEN_NAME[kind] * near
+            each = worth.SEEN_NAME["frames" if block.kind == "frames" else kind] * near
             items.append(Item(block.text, tokens + GAP_MARK, value, parent, names, each))
         return items
 

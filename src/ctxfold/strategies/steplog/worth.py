@@ -43,7 +43,7 @@ OUTLINE, HEAD = 1.0, 2.0  # more, for a signature, and for a file's imports
 # For each name that the view would otherwise lack.
 USED_NAME = 90  # the agent has just used it
 COMMON_NAME = 12  # for each doubling of the places that have it
-SEEN_NAME = {"index": 400, "run": 10, "look": 10, "record": 40, "source": 6, "said": 15}
+SEEN_NAME = {"index": 400, "frames": 0, "run": 10, "look": 10, "record": 40, "source": 6, "said": 15}
 
 # Factors.
 FRESH = 2.0  # more, for an output that has only just come
@@ -52,8 +52,7 @@ REPEATED = 0.35  # the output of a call that was made again
 ANSWERED = 2.0  # more, for a reply that the person has only just answered
 FINISHED = {"steps": 0.6, "output": 0.5, "files": 0.4}  # from an earlier request
 OUTDATED = 0.2  # a copy of a file that may have changed
-SCRATCH = 0.35  # a script that was written only to be run, unless it is the newest
-INVENTED = 0.5  # a name that only the call which used it has
+SCRATCH = 0.45  # a script that was written only to be run, unless it is the newest
 OLD_OUTPUT = 0.3  # the least that an output fades to
 FINISHED_SUBTASK = 0.25
 PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}
@@ -103,22 +102,24 @@ def of_remarks(paragraphs: Sequence[Block], tokens: int) -> list[float]:
 def of_output(blocks: Sequence[Block], tokens: int, relevance: Sequence[float], is_report: bool) -> list[float]:
     """For each token of each block."""
     dilution = (1 + tokens / USUAL_OUTPUT) ** -0.5
-    rates, seen = [], dict.fromkeys(OUTPUT, 0)
+    rates, seen, told = [], dict.fromkeys(OUTPUT, 0), set[str]()
     for index, (block, match) in enumerate(zip(blocks, relevance, strict=True)):
         is_rare = block.kind in ("error", "verdict", "value", "figures")
         seen[block.kind] += 1
         rate = OUTPUT[block.kind] * ((1 + seen[block.kind] / 6) ** -1 if is_rare else dilution)
         rate *= 1.4 if index < 2 or index == len(blocks) - 1 else 1
-        rates.append((REPORT if is_report else rate) + RELEVANT * match**2)
+        lines = [line for line in block.text.split("\n") if line.strip()]
+        news = len(set(lines) - told) / max(len(lines), 1)
+        told.update(lines)
+        rates.append(news * ((REPORT if is_report else rate) + RELEVANT * match**2))
     return rates
 
 
 def of_names(used: Iterable[tuple[int, Iterable[str]]], seen: Iterable[str]) -> dict[str, float]:
     """From the names that the agent used at each age, and those that it saw. It tends to use both again."""
-    places = Counter(seen)
-    worths = {name: COMMON_NAME * log2(times) for name, times in places.items() if times > 1}
+    worths = {name: COMMON_NAME * log2(times) for name, times in Counter(seen).items() if times > 1}
     for age, names in used:
         worth = USED_NAME * fading(age, "name", 0.1)
         for name in names:
-            worths[name] = min(worths.get(name, 0) + worth * (INVENTED if places[name] <= 1 else 1), 3 * USED_NAME)
+            worths[name] = min(worths.get(name, 0) + worth, 3 * USED_NAME)
     return worths
