@@ -23,7 +23,7 @@ from ctxfold.fold.report import Report
 from ctxfold.fold.trigger import Trigger
 from ctxfold.messages import Json
 from ctxfold.search import Embedder, Hit
-from ctxfold.settings import Settings, read_settings
+from ctxfold.settings import Budget, Settings, read_settings
 from ctxfold.state.changes import Change
 from ctxfold.state.editors import Anchors, Modules, Tasks
 from ctxfold.state.facts import Fact
@@ -46,7 +46,7 @@ class Context:
     def __init__(
         self,
         model: str | None = None,
-        budget: int | float | None = None,
+        budget: Budget = "auto",
         *,
         store: str | os.PathLike[str] | None = None,
         owner: str = "",
@@ -67,6 +67,8 @@ class Context:
         keep_tools: Collection[str] = (),
         trigger: Trigger | None = None,
         clock: Callable[[], float] = time.time,
+        cache_seconds: float | None = None,
+        related_turns: bool = True,
     ) -> None:
         arguments = locals()
         settings = Settings(**{field.name: arguments[field.name] for field in dataclasses.fields(Settings)})

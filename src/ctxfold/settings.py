@@ -23,13 +23,15 @@ from ctxfold.tokens.models import budget_for
 _ONLY_IN_CODE = {"tokenizer", "is_user", "trigger", "clock"}
 _BESIDE_SETTINGS = {"store", "owner", "conversation", "modules"}
 
+Budget = int | float | Literal["auto"] | None
+
 
 @dataclass(frozen=True)
 class Settings:
     """docs/reference.md describes each one."""
 
     model: str | None = None
-    budget: int | float | None = None
+    budget: Budget = "auto"
     strategy: strategies.StrategySpec = None
     preset: str | None = None
     summarizer: Summarizer | Summaries | None = None
@@ -45,12 +47,18 @@ class Settings:
     keep_tools: Collection[str] = ()
     trigger: Trigger | None = None
     clock: Callable[[], float] = time.time
+    cache_seconds: float | None = None
+    related_turns: bool = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, str | None):
             raise CtxfoldError(f"`model` must be a name, not {self.model!r}.")
         if not (isinstance(self.budget, float) and 0 < self.budget <= 1):
-            check_count("`budget`", self.budget, ", or a share of the window such as 0.5")
+            check_count("`budget`", self.ceiling, ', a share of the window such as 0.5, or "auto"')
+        if (seconds := self.cache_seconds) is not None and not (type(seconds) in (int, float) and seconds > 0):
+            raise CtxfoldError(f"`cache_seconds` must be a positive number, not {seconds!r}.")
+        if not isinstance(self.related_turns, bool):
+            raise CtxfoldError(f"`related_turns` must be true or false, not {self.related_turns!r}.")
         for name in ("window", "keep_rounds", "trigger_rounds"):
             check_count(f"`{name}`", getattr(self, name))
         for cap in self.caps.values():
@@ -75,7 +83,12 @@ class Settings:
             self.budget_for(self.model)
 
     def budget_for(self, model: str, max_output: int = 0) -> int:
-        return budget_for(model, self.budget, self.window, max_output)
+        return budget_for(model, self.ceiling, self.window, max_output)
+
+    @property
+    def ceiling(self) -> int | float | None:
+        """The budget that was given, if one was."""
+        return None if self.budget == "auto" else self.budget
 
     @cached_property
     def chain(self) -> strategies.Chain:
@@ -102,6 +115,10 @@ class Settings:
             keep_tools=frozenset(self.keep_tools),
             window=self.window,
             by_provider=self.compaction == "provider",
+            # Other strategies lose too much to be used unforced, and a summary has a price of its own.
+            is_thrifty=isinstance(self.chain.steps[-1], strategies.StepLog) and not summaries,
+            is_auto=self.ceiling is None,
+            related_turns=self.related_turns,
         )
 
     @property

@@ -26,11 +26,11 @@ Command = Callable[..., None]
 DEFAULT_MODEL = "gpt-4o"
 
 
-def _budget(text: str) -> int | float:
+def _budget(text: str) -> int | float | str:
     try:
-        return float(text) if "." in text else int(text)
+        return text if text == "auto" else float(text) if "." in text else int(text)
     except ValueError:
-        raise typer.BadParameter("give tokens, like 16000, or a share of the window, like 0.5") from None
+        raise typer.BadParameter("give tokens, like 16000, a share of the window, like 0.5, or auto") from None
 
 
 def _flag(kind: Any, metavar: str, text: str, **more: Any) -> Any:
@@ -40,7 +40,9 @@ def _flag(kind: Any, metavar: str, text: str, **more: Any) -> Any:
 _FLAGS = {
     "config": _flag(Path, "FILE", "A TOML file of settings. Flags override it."),
     "model": _flag(str, "NAME", "The model, for its tokenizer and its window."),
-    "budget": _flag(float, "N", "Input tokens, or a share of the window such as 0.5.", parser=_budget),
+    "budget": _flag(
+        float, "N", "Input tokens, a share of the window such as 0.5, or auto (the default).", parser=_budget
+    ),
     "window": _flag(int, "N", "The model's context window, where ctxfold does not know it."),
     "format": _flag(str, "API", "chat, responses, anthropic or gemini. Detected by default."),
     "store": _flag(str, "STORE", "A file, :memory: or a postgresql:// URL. By default, a file in your data folder."),

@@ -91,7 +91,7 @@ def inherit(
     is_akin = shared > history.start + 1
     if sent is not known.sent:
         sent = sent._replace(saved=known.sent.saved._replace(length=min(known.sent.saved.length, shared)))
-        sent = sent._replace(usage=known.sent.usage, at=known.sent.at) if is_akin else sent
+        sent = sent._replace(usage=known.sent.usage, watch=known.sent.watch) if is_akin else sent
     return Inheritance(sent, workspace, len(old.entries) - shared, shared, known.sent.calibration if is_akin else None)
 
 
@@ -115,6 +115,11 @@ class Cache:
             if (snapshot := branch.snapshot) and snapshot.reading.history.holds(position, key):
                 return branch
         return None
+
+    def has_other_model(self, scope: Scope, model: str, history: History) -> bool:
+        """Whether the history goes on from one that was fitted for another model."""
+        others = (each.snapshot.reading.history for each in self._of(scope) if each.model != model and each.snapshot)
+        return any(history.holds(len(other.entries) - 1, other.tip) for other in others)
 
     def put(self, branch: Branch, replacing: Branch | None) -> None:
         with self._lock:

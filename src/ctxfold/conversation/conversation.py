@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ctxfold import formats
@@ -23,11 +24,12 @@ from ctxfold.messages import Request, Usage
 from ctxfold.settings import Settings
 from ctxfold.state.changes import Change
 from ctxfold.state.modules import ModuleLibrary
+from ctxfold.tokens.caching import prompt_cache
 from ctxfold.tokens.models import budget_for
 from ctxfold.tokens.overflow import Overflow
 
-MOST_PASSING_MESSAGES = 3
-MOST_PASSING_SHARE = 0.3  # of the budget
+MOST_PASSING_MESSAGES = 16
+MOST_PASSING_SHARE = 0.7  # of the budget
 
 _noting = threading.Lock()
 
@@ -86,6 +88,8 @@ class Conversation:
 
     def observe(self, branch: Branch, last: Snapshot, usage: Usage) -> None:
         sent = last.sent._replace(calibration=last.sent.calibration.observed(_counted(last), usage.input), usage=usage)
+        is_changed = bool(last.report and last.report.folded)
+        sent = sent._replace(watch=sent.watch.observed(usage.input, usage.cache_read, is_changed))
         self.cache.update(branch, sent=sent)
         if sent.calibration != last.sent.calibration:
             last.records.commit_usage(last.reading.history, sent)
@@ -134,7 +138,7 @@ class Conversation:
         self, request: Request, history: History, records: Records, workspace: Workspace, stretch: bool
     ) -> Terms:
         settings, counter = self.settings, history.factory.counter
-        budget = budget_for(request.model, settings.budget, settings.window, request.max_output)
+        budget = budget_for(request.model, settings.ceiling, settings.window, request.max_output)
         system, tools = counter.system(request) + tokens_of(history.entries[: history.start]), counter.tools(request)
         return Terms(
             settings.policy,
@@ -148,6 +152,8 @@ class Conversation:
             reads_old_reasoning=counter.reads_old_reasoning(request),
             is_on_server=request.on_server,
             now=settings.clock(),
+            prompt_cache=partial(prompt_cache, request, settings.cache_seconds),
+            is_new_model=partial(self.cache.has_other_model, self.scope, settings.model or request.model, history),
             stretch=stretch,
         )
 

@@ -214,8 +214,9 @@ def _outgoing(snapshot: Snapshot, request: Request) -> list[Any]:
     messages += given[end - run + shift : end + shift]
     if reading.has_tags:
         messages = [_untagged(each) for each in messages]
-    log_end = snapshot.sent.fold.log_end
-    return api.carry_markers(request, messages, log_end + start if log_end >= 0 else -1)
+    fold = snapshot.sent.fold
+    ends = [end + start for end in dict.fromkeys([*fold.settled, fold.log_end]) if end >= 0]
+    return api.carry_markers(request, messages, ends)
 
 
 def _untagged(message: Any) -> Any:

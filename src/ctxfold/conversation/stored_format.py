@@ -24,6 +24,7 @@ from ctxfold import strategies
 from ctxfold.archive import Record, Scope, decode, encode
 from ctxfold.entries import Entry
 from ctxfold.fold.sent import LastFold, Sent, View
+from ctxfold.fold.thrift import Ledger
 from ctxfold.history import History, fingerprint, hashed
 from ctxfold.messages import Json
 from ctxfold.naming import label_of, name_of
@@ -41,6 +42,7 @@ ALIAS_SLOT, CHANGE_SLOT = "alias", "change"
 
 # The fields of each row, in their stored order.
 _CALIBRATION = ("margin", "counted", "reported", "rate", "ceiling")
+_LEDGER = ("unfolded", "carried", "unsent", "unwritten")
 _NOTES: dict[str, tuple[Any, tuple[str, ...]]] = {
     "anchors": (Anchor, ("kind", "text", "name", "by")),
     "quotes": (Quote, ("text", "ref", "position", "force", "since", "date", "revised_by")),
@@ -91,11 +93,12 @@ def filing(settings: Settings, model: str, api: str) -> Filing:
     names = [_STRATEGIES[type(step)].format(step) if type(step) in _STRATEGIES else label_of(step) for step in steps]
     names += ["Truncate()"] * isinstance(steps[-1], strategies.Mask | strategies.FinishedFirst)
     fields = [
-        f"{settings.budget}, {settings.window}, Chain({', '.join(names)}), {settings.summaries}",
+        f"{settings.ceiling}, {settings.window}, Chain({', '.join(names)}), {settings.summaries}",
         f"({settings.rounds_to_keep}, {settings.trigger_rounds})",
         str(sorted(f"({tool!r}, {cap})" for tool, cap in settings.caps.items())),
         f"({name_of(settings.tokenizer)!r}, {name_of(settings.is_user)!r}), {settings.compaction!r}",
         *([f"keep_tools={sorted(settings.keep_tools)}"] if settings.keep_tools else []),
+        *([] if settings.related_turns else ["related_turns=False"]),
         *([f"trigger={label_of(settings.trigger)}"] if settings.trigger else []),
     ]
     key = hashed(ascii((f"({', '.join(fields)})", model, api)).encode())[:8].hex()
@@ -119,6 +122,7 @@ def view_value(filed: Filing, before: Sent, after: Sent) -> bytes:
         "serial": before.order[1] + 1,
         "marks": after.change_heads,
         "calibration": _row(after.calibration, _CALIBRATION),
+        "ledger": _row(after.ledger, _LEDGER),
         "keep": keep,
         "view": [_item(entry) for entry in new[keep:]],
     }
@@ -129,7 +133,10 @@ def view_value(filed: Filing, before: Sent, after: Sent) -> bytes:
         last = after.fold
         fold = {"log_end": last.log_end, "shares": last.shares, "memo": last.memo, "room": last.room}
         related = {} if last.related_turns == filed.related_turns else {"related": last.related_turns}
-        fields |= {"folds": after.folds, "fold": fold | {"unfinished": last.unfinished} | related}
+        fields |= {
+            "folds": after.folds,
+            "fold": fold | {"unfinished": last.unfinished, "settled": last.settled} | related,
+        }
     return encode(fields)
 
 
@@ -176,7 +183,8 @@ def replayed(sent: Sent, record: Found, history: History, filed: Filing) -> Sent
     if fold := fields.get("fold"):
         related = fold.get("related", filed.related_turns)
         last = LastFold(fold["log_end"], fold["shares"], fold["memo"], fold["room"], fold["unfinished"], related)
-        sent = sent._replace(folds=fields["folds"], fold=last)
+        sent = sent._replace(folds=fields["folds"], fold=last._replace(settled=tuple(fold.get("settled", ()))))
+    sent = sent._replace(ledger=_made(Ledger, _LEDGER, fields.get("ledger", Ledger())))
     entries = [*sent.view.entries[: fields["keep"]], *(_entry(item, history) for item in fields["view"])]
     view, order = View.of(entries, history.factory), (sent.depth, record.serial)
     return sent._replace(view=view, change_heads=record.change_heads, record=record.id, order=order)

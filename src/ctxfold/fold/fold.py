@@ -13,7 +13,7 @@ from ctxfold.fold.draft import Draft, Gap, Log, Strategy, Writer
 from ctxfold.fold.layout import Laid, Layout, merged_system, spans_outside, standing_system
 from ctxfold.fold.log_call import find_log_call, heading, without_tool_output
 from ctxfold.fold.pairs import settled
-from ctxfold.fold.related import related_room, related_turns
+from ctxfold.fold.related import related_turns
 from ctxfold.fold.required import Required, fitted, foldable_rounds, opening_end, repeated
 from ctxfold.fold.sections import SectionSetter
 from ctxfold.fold.sent import LastFold, View
@@ -78,6 +78,9 @@ class Fold:
     keep_rounds: int | None = None
     is_asked: bool = False  # by the program or a round trigger, so the view may well fit
     keep_tools: Collection[str] = ()
+    is_cached: bool = True
+    related_room: int = 0
+    settled_end: int = -1  # the last fold's
     in_force: int = 0  # what a first try has found the log to need
     repairs: list[str] = field(default_factory=list)
     summary: Log | None = None
@@ -105,7 +108,7 @@ class Fold:
         count = self.factory.counter.text
         spare -= count(self.notes.render(count, quotations, lambda _: True)) - count(layout.anchors)
         draft = self._choose(older, layout.rounds[-1], spare)
-        related = min(related_room(self.history, self.limit), spare) if draft.related_turns else 0
+        related = min(self.related_room, spare) if draft.related_turns else 0
         if related:
             draft = self._choose(older, layout.rounds[-1], spare - related)
 
@@ -120,8 +123,12 @@ class Fold:
             "anchors": count(layout.anchors),
         }
         view = View.of(self.shrinker.relieve(laid.entries), self.factory)
-        last = LastFold(laid.log_end, shares, self.memo, None, self.unfinished, draft.related_turns)
+        last = LastFold(laid.log_end, shares, self.memo, None, self.unfinished, draft.related_turns, self._marks(laid))
         return Folded(view, last, tuple(dict.fromkeys(self.repairs)), self.summary.report if self.summary else None)
+
+    def _marks(self, laid: Laid) -> tuple[int, ...]:
+        """The ends of the sections that are now settled, and of those that were."""
+        return tuple(sorted({laid.settled_end, min(self.settled_end, laid.settled_end)} - {-1}, reverse=True))
 
     def unshrunk_size(self) -> int:
         """The least limit at which nothing that a view must show is shrunk."""
@@ -254,6 +261,7 @@ class Fold:
         carries = self.factory.format.carries_text if log_call else lambda _: False
         gap = Gap(history, spans, shown, shrunk, self.notes, room, count, None, self.cache)
         gap = replace(gap, most=most, keep_tools=self.keep_tools, can_carry=carries, is_asked=self.is_asked)
+        gap = replace(gap, is_cached=self.is_cached)
         if self.summary is None:
             self.summary = self._write("summary", self.summarize, gap, SUMMARY_SHARE if draft.writer else 1)
         summary, memo = self.summary, self.memo
@@ -294,7 +302,8 @@ class Fold:
             sections[homes[-1]] = sections[homes[-1]]._replace(text=_joined(text, sections[homes[-1]].text))
         blocks = SectionSetter(self.history, layout.still_repeated, self.factory).blocks(sections)
         anchors = _joined(summary.quotes, log.quotes, layout.anchors)
-        return layout._replace(sections=[block for block in blocks if block.entries], anchors=anchors)
+        settled = sections[log.settled].span.start if 0 < log.settled < len(sections) else 0
+        return layout._replace(sections=[block for block in blocks if block.entries], anchors=anchors, settled=settled)
 
     def _write(self, name: str, writer: Writer | None, gap: Gap, share: float) -> Log:
         if not writer or gap.room <= 0:

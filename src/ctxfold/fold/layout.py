@@ -20,6 +20,7 @@ CROWDED_SYSTEM_SHARE = 0.3  # otherwise, for the newest of them
 class Laid(NamedTuple):
     entries: list[Entry]
     log_end: int  # the index of the last entry that only a fold changes
+    settled_end: int = -1  # and of the last that the next fold is to leave as it is
 
     @property
     def tokens(self) -> int:
@@ -36,6 +37,7 @@ class Layout(NamedTuple):
     anchors: str = ""
     related: Sequence[Entry] = ()
     sections: Sequence[Block] = ()  # in place of one log, and of the repeated messages
+    settled: int = 0  # the sections ahead of this position are meant to last
 
     @property
     def kept(self) -> list[Entry]:
@@ -69,11 +71,12 @@ class Layout(NamedTuple):
         # A provider ignores the task if its own summary comes later.
         unread = [[copy] for copy in self.still_repeated if any(entry.ref == copy.ref for entry in self.opening)]
         anchors = [factory.say("user", self.anchors)] if self.anchors else []
-        front = spliced(
-            [*_runs(self.opening), self.system, *unread, *(block.entries for block in blocks[:told]), anchors], factory
-        )
+        lasting = [block.entries for block in blocks[:told] if block.start < self.settled]
+        head = spliced([*_runs(self.opening), self.system, *unread, *lasting], factory)
+        front = spliced([head, *(block.entries for block in blocks[len(lasting) : told]), anchors], factory)
         rounds = [block.entries for block in blocks[told:]]
-        return Laid(spliced([front, *rounds[:-1], self.related, *rounds[-1:]], factory), len(front) - 1)
+        entries = spliced([front, *rounds[:-1], self.related, *rounds[-1:]], factory)
+        return Laid(entries, len(front) - 1, len(head) - 1 if lasting else -1)
 
 
 def annotated(entry: Entry, text: str, factory: EntryFactory) -> Entry:

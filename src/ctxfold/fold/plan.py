@@ -6,6 +6,7 @@ Nothing here touches the store, or changes an argument.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from ctxfold.clients import LONGEST_STUB
@@ -13,12 +14,14 @@ from ctxfold.entries import Entry, tokens_of
 from ctxfold.errors import BudgetError
 from ctxfold.fold.arrival import capped, is_mid_reply, with_stubs_answered, with_update, without_bound_reasoning
 from ctxfold.fold.fold import Fold, Folded, TooLarge
-from ctxfold.fold.related import with_related_turns
+from ctxfold.fold.related import affordable, related_room, with_related_turns
 from ctxfold.fold.report import Report, SummaryReport
 from ctxfold.fold.restating import restated
 from ctxfold.fold.sent import Sent, View
 from ctxfold.fold.shrinking import QUERY_CHARACTERS, MessageShrinker
 from ctxfold.fold.terms import Terms
+from ctxfold.fold.thrift import LEAST_SAVING, RETRY, SHORT_CONVERSATION, USUAL_SAVING
+from ctxfold.fold.tidying import tidied
 from ctxfold.fold.trigger import Moment
 from ctxfold.history import History
 from ctxfold.messages import Message, Part
@@ -26,6 +29,7 @@ from ctxfold.tokens.calibration import Calibration
 from ctxfold.tokens.models import most_input
 
 _LOST = "the originals behind this view are not in the store, so its old refs cannot be recalled"
+_THRASHING = "The budget forces a fold on most calls, which defeats the prompt cache. Try a budget of {:,} or more."
 
 
 class Plan(NamedTuple):
@@ -41,7 +45,15 @@ class Plan(NamedTuple):
         sizes = (
             {} if view is self.appended.view else {each.position: each.tokens for each in self.appended.view.entries}
         )
-        edited = [entry for entry in view.entries[: len(view.entries) - view.verbatim] if entry.edited] if sizes else []
+        edited = (
+            [
+                entry
+                for entry in view.entries[: len(view.entries) - view.verbatim]
+                if entry.edited and not entry.annotated
+            ]
+            if sizes
+            else []
+        )
         tokens = sent.calibration.estimate(overhead + size_of(view, terms))
         return Report(
             terms.budget,
@@ -55,28 +67,52 @@ class Plan(NamedTuple):
             over_budget=tokens > terms.budget,
             summary=folded.summary if folded else None,
             condensed=self.condensed,
+            advice=_THRASHING.format(round(2 * terms.budget, -3) or 2 * terms.budget)
+            if sent.watch.is_thrashing
+            else "",
         )
 
 
 def plan(last: Sent, history: History, terms: Terms) -> Plan:
-    appended = last.arrived(history, len(history.entries), terms.program.modules)._replace(at=terms.now)
+    watch = last.watch
+    if len(history.entries) > last.depth:
+        pause = None if watch.at is None else terms.now - watch.at
+        watch = watch._replace(at=terms.now, pause=pause, folded=(watch.folded << 1) & 0xFF)
+    appended = last.arrived(history, len(history.entries), terms.program.modules)._replace(watch=watch)
     if terms.is_on_server:
         return Plan(appended, appended)
     condensed: list[SummaryReport] = []
-    call = _Call(history, terms, history.entries[max(last.depth, history.start) :], condensed)
+    call = _Call(last, history, terms, history.entries[max(last.depth, history.start) :], condensed)
     sent, update = call.noted(call.edited(appended))
     limit = sent.calibration.allowance(terms.budget) - (terms.budget - terms.room) - terms.reserve
-    is_asked = bool(sent.view.entries) and (terms.must_fold or call.is_triggered(last, sent, limit))
+    is_asked = bool(sent.view.entries) and (terms.must_fold or call.is_triggered(sent, limit))
     is_due = is_asked or size_of(sent.view, terms) > limit or bool(call.new and sent.fold.unfinished is not None)
     folded = None
     if terms.policy.by_provider:
         sent = call.added(sent, update, limit)
     elif not is_due and call.fits((added := call.added(sent, update, limit)).view, limit):
-        sent = added
+        if call.might_pay(sent, limit) and not (folded := call.paying(sent, limit)):
+            watch = watch._replace(declined=sent.ledger.unfolded)
+            appended, added = appended._replace(watch=watch), added._replace(watch=watch)
+        sent = _after(sent, folded, None) if folded else added
     elif folded := call.folded(sent, limit, is_asked):
-        room = None if is_asked else terms.room - terms.reserve
-        sent = sent._replace(view=folded.view, folds=sent.folds + 1, fold=folded.last._replace(room=room))
-    return Plan(appended if sent is appended or sent == appended else sent, appended, folded, tuple(condensed))
+        sent = sent._replace(watch=watch._replace(folded=watch.folded | (not is_asked)))
+        sent = _after(sent, folded, None if is_asked else terms.room - terms.reserve)
+    sent = call.tidied(sent) if folded else sent
+    if sent is appended or sent == appended:
+        return Plan(appended, appended, folded, tuple(condensed))
+    return Plan(call.booked(sent), appended, folded, tuple(condensed))
+
+
+def _after(sent: Sent, folded: Folded, room: int | None) -> Sent:
+    unfolded = tokens_of(folded.view.entries[folded.last.log_end + 1 :])
+    return sent._replace(
+        view=folded.view,
+        folds=sent.folds + 1,
+        fold=folded.last._replace(room=room),
+        ledger=sent.ledger._replace(unfolded=unfolded, carried=0),
+        watch=sent.watch._replace(declined=0),
+    )
 
 
 def size_of(view: View, terms: Terms) -> int:
@@ -93,6 +129,7 @@ def is_needless(room: int | None, calibration: Calibration, history: History, te
 
 
 class _Call(NamedTuple):
+    last: Sent
     history: History
     terms: Terms
     new: Sequence[Entry]  # the entries that no view has shown yet
@@ -106,7 +143,12 @@ class _Call(NamedTuple):
             entries = capped(entries, len(self.new), cap_for, self._shrinker())
         if sent.folds and any(_may_be_stub(part) for entry in self.new for part in entry.message.parts):
             entries = with_stubs_answered(entries, self.new[0].position, self.history, self.terms.room // 4)
-        return self._showing(sent, entries)
+        return self.tidied(self._showing(sent, entries))
+
+    def tidied(self, sent: Sent) -> Sent:
+        if not (sent.folds and self.new and self.new[-1].message.role == "tool" and self.terms.policy.is_thrifty):
+            return sent
+        return self._showing(sent, tidied(sent.view.entries, self.new[0].position, self.history.factory))
 
     def noted(self, sent: Sent) -> tuple[Sent, str]:
         """With the program's changes, and the note that tells the model of them."""
@@ -126,8 +168,8 @@ class _Call(NamedTuple):
             update = restated(sent, self.history, compactions[-1], self.terms)
         return sent, update
 
-    def is_triggered(self, last: Sent, sent: Sent, limit: int) -> bool:
-        terms = self.terms
+    def is_triggered(self, sent: Sent, limit: int) -> bool:
+        last, terms = self.last, self.terms
         if not (self.new and terms.policy.triggers):
             return False
         moment = Moment(
@@ -142,15 +184,67 @@ class _Call(NamedTuple):
             is_new_request=bool(self.new[-1].words),
             usage=last.usage,
             now=terms.now,
-            idle_seconds=None if last.at is None else terms.now - last.at,
+            idle_seconds=sent.watch.pause,
         )
         return any(trigger(moment) for trigger in terms.policy.triggers)
+
+    def might_pay(self, sent: Sent, limit: int) -> bool:
+        """A guess, which spares most calls the work of folding to find out."""
+        policy, new = self.terms.policy, sent.tokens - self.last.tokens if self.last.depth else 0
+        ledger = sent.ledger
+        steps = ledger.unfolded - new
+        if not (
+            self.new and policy.is_thrifty and (sent.folds or (policy.is_auto and sent.tokens > SHORT_CONVERSATION))
+        ):
+            return False
+        if USUAL_SAVING * steps < LEAST_SAVING or ledger.unfolded < RETRY * sent.watch.declined or 2 * new > limit:
+            return False
+        unsettled = tokens_of(sent.view.entries[max(sent.fold.settled, default=-1) + 1 : sent.fold.log_end + 1])
+        return self._repays(sent, USUAL_SAVING * steps, (1 - USUAL_SAVING) * steps + unsettled)
+
+    def paying(self, sent: Sent, limit: int) -> Folded | None:
+        if is_mid_reply(sent.view.entries) or not (folded := self.folded(sent, limit, False)):
+            return None
+        # The newest round has to be written in any case. Reasoning that a fold drops is a loss, and no saving.
+        newest = min(sent.tokens - self.last.tokens, tokens_of(folded.view.entries[folded.last.log_end + 1 :]))
+        rewrite = (
+            folded.view.tokens - _shared(sent.view, folded.view) - newest + sent.view.reasoning - folded.view.reasoning
+        )
+        saving = size_of(sent.view, self.terms) - size_of(folded.view, self.terms)
+        return folded if self._repays(sent, saving, rewrite) else None
+
+    def booked(self, sent: Sent) -> Sent:
+        """With what this view spares the cache from writing, against the whole history."""
+        is_cached = bool(self.last.depth) and not (sent.folds > self.last.folds and self._is_cold(sent))
+        whole = sent.tokens - self.last.tokens * is_cached
+        written = sent.view.tokens - (_shared(self.last.view, sent.view) if is_cached else 0)
+        return sent._replace(ledger=sent.ledger._replace(unwritten=sent.ledger.unwritten + whole - written))
+
+    def _repays(self, sent: Sent, saving: float, rewrite: float) -> bool:
+        cache = sent.watch.corrected(self.terms.prompt_cache())
+        if not cache.is_priced or self._is_cold(sent):
+            return cache.is_priced and saving >= LEAST_SAVING
+        return sent.ledger.repays(saving, rewrite, cache, bool(self.new[-1].words))
+
+    def _is_cold(self, sent: Sent) -> bool:
+        if (pause := sent.watch.pause) is None:
+            return self.terms.is_new_model()
+        return pause > 1 and pause > sent.watch.corrected(self.terms.prompt_cache()).seconds
+
+    def _for_related_turns(self, sent: Sent, limit: int) -> int:
+        """The tokens that they may take, out of what folding has saved."""
+        if not (self.terms.policy.related_turns and (room := related_room(self.history.entries, limit))):
+            return 0
+        cache = sent.watch.corrected(self.terms.prompt_cache())
+        unwritten = sent.ledger.unwritten + (0 if self.last.depth else max(sent.tokens - limit, 0))
+        return affordable(room, sent.ledger._replace(unwritten=unwritten).savings(cache), cache)
 
     def added(self, sent: Sent, update: str, limit: int) -> Sent:
         """With the related turns and the update in its view."""
         entries: Sequence[Entry] = sent.view.entries
         if self.new and self.new[-1].words and sent.fold.related_turns:
-            entries = with_related_turns(entries, self.history, limit, self.terms.workspace.passages)
+            room = self._for_related_turns(sent, limit)
+            entries = with_related_turns(entries, self.history, room, self.terms.workspace.passages)
         if update:
             entries = with_update(entries, len(self.new), update, self.history.factory)
         return self._showing(sent, entries)
@@ -178,6 +272,9 @@ class _Call(NamedTuple):
             keep_rounds=policy.keep_when_asked if is_asked else policy.keep_rounds,
             is_asked=is_asked,
             keep_tools=policy.keep_tools,
+            settled_end=max(sent.fold.settled, default=-1),
+            is_cached=not self._is_cold(sent),
+            related_room=self._for_related_turns(sent, limit),
         )
         folded = self._run(fold, sent.calibration)
         is_same = [entry.digest for entry in folded.view.entries] == [entry.digest for entry in sent.view.entries]
@@ -210,6 +307,12 @@ class _Call(NamedTuple):
         task = next((entry.words for entry in reversed(self.history.entries) if entry.words), "")[:QUERY_CHARACTERS]
         policy = self.terms.policy
         return MessageShrinker(self.history.factory, task, policy.embedder, policy.condense, self.condensed.append)
+
+
+def _shared(one: View, other: View) -> int:
+    """The tokens of the entries that both begin with."""
+    pairs = takewhile(lambda pair: pair[0].digest == pair[1].digest, zip(one.entries, other.entries, strict=False))
+    return sum(entry.tokens for entry, _ in pairs)
 
 
 def _may_be_stub(part: Part) -> bool:

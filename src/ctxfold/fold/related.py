@@ -9,6 +9,8 @@ from ctxfold.fold.layout import spans_outside
 from ctxfold.fold.seams import spliced
 from ctxfold.history import EntryFactory, History
 from ctxfold.search import HistoryIndex
+from ctxfold.text.patterns import lazy
+from ctxfold.tokens.caching import PromptCache
 
 HEADING = "[Folded turns that may bear on the next message]"
 FRAME_TOKENS = 30  # the heading, its message and a bridge
@@ -20,11 +22,20 @@ SMALL_ROOM = 3_000
 SHARE_OF_SMALL_ROOM = 0.7
 SHARE_OF_LARGE_ROOM = 0.02
 LEAST_TOKENS = 750
+LEAST_USEFUL = 200
+SPENT_SHARE = 0.5  # of the savings, for one question
+QUESTION = 2_000  # characters
+
+_ASKS = lazy(
+    r"(?i)[?？]|\b(?:remember|remind|recall|earlier|mentioned|again|last time|(?:i|you|we) (?:said|told|agreed))\b"
+    r"|^(?:what|when|where|who|which|why|how|tell me|list|summari[sz]e)\b"
+    r"|[吗呢哪谁几]|什么|多少|怎么|之前|刚才|上次|记得|说过"
+)
 
 
 def related_room(history: Sequence[Entry], limit: int) -> int:
-    """The tokens to set aside: none unless a person has just spoken, in a conversation that is mostly talk."""
-    if not history[-1].words or history[-1].message.role != "user":
+    """The tokens to set aside: none unless a person has just asked, in a conversation that is mostly talk."""
+    if history[-1].message.role != "user" or not _ASKS.search(history[-1].words[-QUESTION:]):
         return 0
     recent = [entry for entry in history[-RECENT_ENTRIES:] if entry.message.role != "system"]
     talk = (entry for entry in recent if entry.words or _is_plain_reply(entry))
@@ -33,6 +44,12 @@ def related_room(history: Sequence[Entry], limit: int) -> int:
     if limit <= SMALL_ROOM:
         return int(limit * SHARE_OF_SMALL_ROOM)
     return max(int(limit * SHARE_OF_LARGE_ROOM), LEAST_TOKENS)
+
+
+def affordable(room: int, savings: float, cache: PromptCache) -> int:
+    """As much of that room as the savings allow. Each token is written, and brings the next fold nearer."""
+    tokens = int(min(room, SPENT_SHARE * savings / (2 * cache.write)))
+    return tokens if tokens >= min(room, LEAST_USEFUL) else 0
 
 
 def related_turns(
@@ -44,9 +61,9 @@ def related_turns(
     return [factory.say("user", f"{HEADING}\n{text}")] if text else []
 
 
-def with_related_turns(entries: Sequence[Entry], history: History, limit: int, index: HistoryIndex) -> Sequence[Entry]:
+def with_related_turns(entries: Sequence[Entry], history: History, room: int, index: HistoryIndex) -> Sequence[Entry]:
     """A view's entries, with the turns that bear on its last one ahead of that."""
-    if not (room := related_room(history.entries, limit)):
+    if not room:
         return entries
     spans = spans_outside(entries, history.start, len(history.entries))
     turns = related_turns(history.entries, spans, room, index, history.factory)

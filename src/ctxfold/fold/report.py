@@ -40,6 +40,7 @@ class Report:
     over_budget: bool = False  # only where the caller asked for the smallest view in place of an error
     summary: SummaryReport | None = None
     condensed: tuple[SummaryReport, ...] = ()  # one for each result that the summariser was asked to shorten
+    advice: str = ""
 
     def __str__(self) -> str:
         shares = ", ".join(f"{name} {tokens:,}" for name, tokens in self.breakdown.items() if tokens)
@@ -50,4 +51,4 @@ class Report:
             sentences.append(f"Shrunk: {', '.join(f'#{ref}' for ref in self.shrunk)}.")
         if self.repairs:
             sentences.append(f"Repaired: {'; '.join(self.repairs)}.")
-        return " ".join(sentences)
+        return " ".join(filter(None, [*sentences, self.advice]))

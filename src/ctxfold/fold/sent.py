@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ctxfold.entries import Entry
+from ctxfold.fold.thrift import Ledger, Watch
 from ctxfold.history import EntryFactory, History
 from ctxfold.messages import Json, Usage
 from ctxfold.state.changes import Change
@@ -87,6 +88,7 @@ class LastFold(NamedTuple):
     room: int | None = None  # what the budget left for messages, if it was that which forced the fold
     unfinished: int | None = None  # where the newest round began, if it had to be closed before its time
     related_turns: bool = False  # the strategy asked for them
+    settled: tuple[int, ...] = ()  # the last entry that the next fold will leave as it is, and that this one has left
 
 
 class Saved(NamedTuple):
@@ -110,20 +112,26 @@ class Sent(NamedTuple):
     record: str = ""  # the id of the last record
     order: tuple[int, int] = (0, 0)  # its depth, and its number along the branch
     saved: Saved = Saved()
-    usage: Usage | None = None  # this and the time are known only to the process that sent it
-    at: float | None = None
+    ledger: Ledger = Ledger()
+    usage: Usage | None = None  # known only to the process that sent it
+    watch: Watch = Watch()
 
     def arrived(self, history: History, depth: int, modules: ModuleLibrary) -> Sent:
         """With the history's next entries, up to `depth`, simply appended."""
         if not (entries := history.entries[max(self.depth, history.start) : depth]):
             return self
         sent, tokens, size = self, self.tokens, self.size
+        unfolded, carried, unsent, unwritten = self.ledger
+        speaker = history.entries[entries[0].position - 1].message.role if entries[0].position else ""
         for entry in entries:
-            tokens, size = tokens + entry.tokens, size + entry.size
+            if speaker != (speaker := entry.message.role) == "assistant":
+                carried, unsent = carried + unfolded, unsent + self.tokens - self.view.tokens
+            tokens, size, unfolded = tokens + entry.tokens, size + entry.size, unfolded + entry.tokens
             is_heard = entry.words or any(part.name.startswith("ctxfold_") for part in entry.message.parts)
             if is_heard and (notes := sent.notes.heard(entry, history.entries, modules)) is not sent.notes:
                 sent = sent.noting(notes, entry.position)
-        return sent._replace(depth=depth, tokens=tokens, size=size, view=self.view.plus(entries, history.factory))
+        view, ledger = self.view.plus(entries, history.factory), Ledger(unfolded, carried, unsent, unwritten)
+        return sent._replace(depth=depth, tokens=tokens, size=size, view=view, ledger=ledger)
 
     def noting(self, notes: Notes, position: int) -> Sent:
         began = ((position, notes.subtask),) if notes.subtask != self.notes.subtask else ()

@@ -10,6 +10,7 @@ from ctxfold.fold.sent import Program
 from ctxfold.fold.shrinking import Condense
 from ctxfold.fold.trigger import Trigger
 from ctxfold.search import Embedder, HistoryIndex
+from ctxfold.tokens.caching import PromptCache
 
 
 class Policy(NamedTuple):
@@ -26,6 +27,9 @@ class Policy(NamedTuple):
     keep_tools: frozenset[str]
     window: int | None
     by_provider: bool  # the provider compacts, so we never fold
+    is_thrifty: bool  # a fold may come early, if that pays
+    is_auto: bool  # even the first
+    related_turns: bool
 
 
 class Workspace(NamedTuple):
@@ -47,6 +51,9 @@ class Terms(NamedTuple):
     reads_old_reasoning: bool
     is_on_server: bool
     now: float
+    # These take time, and few calls need them.
+    prompt_cache: Callable[[], PromptCache]
+    is_new_model: Callable[[], bool]  # the conversation has just moved to this one
     stretch: bool = False  # if the budget cannot be met, make the smallest view that the window allows
     reserve: int = 0  # tokens to leave for messages that will follow
     must_fold: bool = False

@@ -5,7 +5,7 @@ from ctxfold.formats.base import Format
 from ctxfold.formats.chat import Chat
 from ctxfold.formats.conversion import convert
 from ctxfold.formats.gemini import Gemini
-from ctxfold.formats.registry import FORMATS, detect, listed, named, read_usage, register
+from ctxfold.formats.registry import FORMATS, detect, listed, named, read_charges, read_usage, register
 from ctxfold.formats.responses import Responses
 from ctxfold.formats.validation import broken_pairs, problems, take_call
 from ctxfold.formats.values import plain
@@ -22,6 +22,7 @@ __all__ = [
     "named",
     "plain",
     "problems",
+    "read_charges",
     "read_usage",
     "take_call",
 ]

@@ -147,32 +147,35 @@ class Format(ABC):
         """Breaches of the rules that only this API has."""
         return []
 
-    def carry_markers(self, request: Request, view: list[Any], log_end: int) -> list[Any]:
-        """The view with cache markers where they pay, if the caller uses any. `view[log_end]` ends the fold's text."""
+    def carry_markers(self, request: Request, view: list[Any], ends: Sequence[int]) -> list[Any]:
+        """The view with cache markers where they pay, if the caller uses any.
+
+        `ends` are the messages that end a prefix which is likely to come again, the most likely first.
+        """
         if not self.takes_markers:
             return view
-        if not view or not request.messages or (log_end < 0 and view[-1] is request.messages[-1]):
+        if not view or not request.messages or (not ends and view[-1] is request.messages[-1]):
             return view
         ahead = markers_on([*request.tools, *[part.raw for part in request.system]])
         automatic = [{"cache_control": setting}] if (setting := request.body.get("cache_control")) else []
         recent = markers_on(request.messages[-_MARKED_TAIL:])
-        if not (ahead or automatic or recent or markers_on(view[: log_end + 1])):
+        if not (ahead or automatic or recent or markers_on(view[: max(ends, default=-1) + 1])):
             return view
 
         view = list(view)
         spare = MOST_MARKERS - len(ahead) - len(automatic)
         if (last := markers_on(request.messages[-1:])) and not markers_on(view[-1:]):
             self._mark_end(view, last[-1], spare)
-        if log_end < 0:
-            return view
-        used, is_marked = len(markers_on(view)), bool(markers_on([view[log_end]]))
-        if is_marked and used > spare:
-            # A view that was fed back brings our marker with it, and the caller now needs the place.
-            view[log_end] = unmarked(plain(view[log_end]))
-        elif not is_marked and used < spare:
-            # Longer lifetimes must come first, and a copy of its neighbour keeps that order.
-            after, before = markers_on(view[log_end:]) + automatic, recent + ahead + markers_on(view[:log_end])
-            view[log_end] = self.marked(plain(view[log_end]), after[0] if after else before[-1])
+        used = len(markers_on(view))
+        for end in reversed(ends):
+            if used > spare and (ours := markers_on([view[end]])):
+                # A view that was fed back brings our markers with it, and the caller now needs the place.
+                view[end], used = unmarked(plain(view[end])), used - len(ours)
+        for end in ends:
+            if used < spare and not markers_on([view[end]]):
+                # Longer lifetimes must come first, and a copy of its neighbour keeps that order.
+                after, before = markers_on(view[end:]) + automatic, recent + ahead + markers_on(view[:end])
+                view[end], used = self.marked(plain(view[end]), after[0] if after else before[-1]), used + 1
         return view
 
     def _mark_end(self, view: list[Any], marker: Json, spare: int) -> None:

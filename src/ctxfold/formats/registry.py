@@ -16,6 +16,7 @@ FORMATS: dict[str, Format] = {}
 
 _USUAL = "chat"
 # Fields under which a response, or an event of a stream, holds its usage.
+_FOR_AN_HOUR = "ephemeral_1h_input_tokens"
 _USAGE_HOLDERS = ("usage", "usage_metadata", "usageMetadata", "response", "message")
 
 _roles: dict[str, str] = {}
@@ -59,11 +60,24 @@ def detect(body: Json, messages: Sequence[Any], model: str = "", default: Format
 
 def read_usage(usage: Any) -> Usage:
     """Read the usage of any supported API, or of a whole response, as a dict or an SDK object."""
+    return _found_usage(usage)[0]
+
+
+def read_charges(usage: Any) -> list[tuple[Usage, int]]:
+    """Each pass that the provider bills, with the tokens that it cached for an hour."""
+    whole, source = _found_usage(usage)
+    return [
+        (whole if each is source else read_usage(each), either(either(each, "cache_creation"), _FOR_AN_HOUR) or 0)
+        for each in either(source, "iterations") or [source]
+    ]
+
+
+def _found_usage(usage: Any) -> tuple[Usage, Any]:
     source = usage
     for _ in range(3):
         readings = (format.usage(source) for format in FORMATS.values())
         if found := source if isinstance(source, Usage) else next(filter(None, readings), None):
-            return found
+            return found, source
         source = either(source, *_USAGE_HOLDERS)
     raise CtxfoldError(
         f"This {type(usage).__name__} holds no token usage. Pass the response or its `usage`; "

@@ -42,7 +42,7 @@ class Relay:
 
     def context_for(self, owner: str, route: Route, request: Request, server: Server) -> Context:
         settings = self.context.settings
-        budget, window = settings.budget, settings.window or server.window
+        budget, window = settings.ceiling, settings.window or server.window
         if window and server.window and not server.reserves_output and request.max_output > window // 2:
             # Many clients ask for more output than a small window has, and this server does not hold them to it.
             wanted = budget if isinstance(budget, int) else int(window * (budget or DEFAULT_SHARE))

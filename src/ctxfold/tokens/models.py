@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import functools
 import re
+import time
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ctxfold.errors import CtxfoldError
-from ctxfold.formats import read_usage
+from ctxfold.formats import read_charges
 from ctxfold.messages import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
 DEFAULT_SHARE = 0.75  # of the window
+HOUR_WRITE = 2.0  # of the input price, for a cache that lives an hour
 
 _T = TypeVar("_T")
 
@@ -33,11 +35,13 @@ class Prices(NamedTuple):
     output: float
 
     def cost(self, usage: Usage | Any) -> float:
-        """The price of one call in dollars, from anything that `read_usage` takes."""
-        used = read_usage(usage)
-        fresh = max(used.input - used.cache_read - used.cache_write, 0)
-        cached = used.cache_read * self.cache_read + used.cache_write * self.cache_write
-        return (fresh * self.input + cached + used.output * self.output) / 1e6
+        """The price of one call in dollars, from anything that `read_usage` takes, with each of a server's passes."""
+        cost = 0.0
+        for used, for_an_hour in read_charges(usage):
+            fresh = max(used.input - used.cache_read - used.cache_write, 0) + HOUR_WRITE * for_an_hour
+            cached = used.cache_read * self.cache_read + max(used.cache_write - for_an_hour, 0) * self.cache_write
+            cost += (fresh * self.input + cached + used.output * self.output) / 1e6
+        return cost
 
 
 # What genai-prices lacks: input limits below the window, and some windows. The commonest models are here too,
@@ -122,7 +126,7 @@ def _limits(model: str, window: int | None) -> Limits | None:
 
 def prices(model: str) -> Prices | None:
     """Today's list prices for a prompt below any long-context tier, or None if they are unknown."""
-    return _registered(_registered_prices, model) or _published_prices(model)
+    return _registered(_registered_prices, model) or _published_prices(model, int(time.time()) // 3_600)
 
 
 @functools.lru_cache(maxsize=256)
@@ -149,11 +153,12 @@ def _published_limits(model: str) -> Limits | None:
     return Limits(listed.context_window, listed.context_window) if listed and listed.context_window else None
 
 
-def _published_prices(model: str) -> Prices | None:
+@functools.lru_cache(maxsize=256)
+def _published_prices(model: str, hour: int) -> Prices | None:
     listed = _listed(model)
     if listed is None:
         return None
-    today = listed.get_prices(datetime.now(UTC))
+    today = listed.get_prices(datetime.fromtimestamp(3_600 * hour, UTC))
     fresh, read, written, output = (getattr(today, f"{field}_mtok") for field in Prices._fields)
     if fresh is None:
         return None

@@ -19,7 +19,7 @@ ANSWERED = 0.3
 MOST_KEPT = 0.7  # the rounds kept for `keep_rounds`
 
 # Tokens.
-MOST_RECENT = 1_500
+MOST_RECENT = 700
 SMALL_ROOM, LARGE_ROOM = 5_000, 14_000
 
 

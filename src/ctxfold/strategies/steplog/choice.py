@@ -6,6 +6,8 @@ import heapq
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+PRICE = 1.25  # the least worth for each token
+
 
 @dataclass(eq=False, slots=True)
 class Item:
@@ -43,12 +45,12 @@ def choose(items: Sequence[Item], room: int, known: set[str], wanted: Mapping[st
     for number, item in enumerate(items):
         if item.parent:
             children.setdefault(item.parent, []).append(number)
-    heap = [(-rate, -number) for number, item in enumerate(items) if (rate := offer(item)[0]) >= 1]
+    heap = [(-rate, -number) for number, item in enumerate(items) if (rate := offer(item)[0]) >= PRICE]
     heapq.heapify(heap)
     while heap and room > 0:
         _, number = heapq.heappop(heap)
         rate, chain, tokens = offer(items[-number])
-        if rate < 1 or tokens > room:
+        if rate < PRICE or tokens > room:
             continue
         if heap and rate < -heap[0][0]:
             heapq.heappush(heap, (-rate, number))
@@ -60,5 +62,5 @@ def choose(items: Sequence[Item], room: int, known: set[str], wanted: Mapping[st
             said.update([link.text] if len(link.text) > 60 else ())
         for link in chain:  # what depends on them has become cheaper
             for child in children.get(link, ()):
-                if (rate := offer(items[child])[0]) >= 1:
+                if (rate := offer(items[child])[0]) >= PRICE:
                     heapq.heappush(heap, (-rate, -child))

@@ -199,11 +199,15 @@ class Story:
         values = sum(each.block.kind == "value" for each in step.remembered["blocks"])
         for block, tokens, names, rate in step.remembered["blocks"]:
             value = tokens * rate * (lasting if is_unique and block.kind in _LASTING else passing)
-            value += scene.emphasis * worth.NEW_VALUE / values if is_unique and block.kind == "value" else 0
+            value += (
+                scene.emphasis * worth.NEW_VALUE / values * (values <= worth.USUAL_VALUES)
+                if is_unique and block.kind == "value"
+                else 0
+            )
             has_query = block.kind == "row" and line.detail and len(step.detail) <= LONGEST_QUERY
             parent = items[block.lead] if block.lead is not None else line.detail if has_query else line.item
             kind = "record" if block.kind == "record" else "run" if is_unique else "look"
-            each = worth.SEEN_NAME["frames" if block.kind == "frames" else kind] * near
+            each = worth.SEEN_NAME["frames" if block.kind == "frames" else kind] * near * bool(rate)
             items.append(Item(block.text, tokens + GAP_MARK, value, parent, names, each))
         return items
 

@@ -37,8 +37,8 @@ RELEVANT = 8.0  # more, for the passage that matches best
 REPORT = 2.5  # a subagent's paragraphs
 DETAIL = {"change": 2.0, "other": 1.0}  # the rest of a long call
 SOURCE = 3.0  # of a file that was written or sought a moment ago
-IN_FOCUS = 2.0  # more, for a definition that is being talked about
-OUTLINE, HEAD = 1.0, 2.0  # more, for a signature, and for a file's imports
+IN_FOCUS = 3.0  # more, for a definition that is being talked about
+OUTLINE, HEAD = 1.0, 3.0  # more, for a signature, and for a file's imports
 
 # For each name that the view would otherwise lack.
 USED_NAME = 90  # the agent has just used it
@@ -50,7 +50,7 @@ FRESH = 2.0  # more, for an output that has only just come
 LOOKED_UP = 0.4  # what a search or a listing could give again
 REPEATED = 0.35  # the output of a call that was made again
 ANSWERED = 2.0  # more, for a reply that the person has only just answered
-FINISHED = {"steps": 0.6, "output": 0.5, "files": 0.4}  # from an earlier request
+FINISHED = {"steps": 0.6, "output": 0.5, "files": 0.7}  # from an earlier request
 OUTDATED = 0.2  # a copy of a file that may have changed
 SCRATCH = 0.45  # a script that was written only to be run, unless it is the newest
 OLD_OUTPUT = 0.3  # the least that an output fades to
@@ -58,15 +58,19 @@ FINISHED_SUBTASK = 0.25
 PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}
 
 USUAL_OUTPUT = 250  # tokens; each token of a longer output is worth less
+LONG_OUTPUT = 600
+USUAL_VALUES = 4  # new ids in one output; more are a log's, and not what the call was for
 USUAL_REMARK = 200
 SHORTEST_REMARK = 30  # bytes
-HALF_LIFE = {"fresh": 5, "step": 30, "source": 25, "name": 25}  # rounds
+HALF_LIFE = {"fresh": 5, "step": 30, "source": 35, "name": 25}  # rounds
 
 _FINDS = lazy(
     r"(?i)\b(?:issue|problem|bug|cause[sd]?|because|instead|fix(?:e[sd])?|fail\w*|found|should|must|doesn't|isn't"
     r"|already|works|pass(?:e[sd])?|wrong|correct(?:ly)?|missing|means|decided?|turns out|however|but|since)\b"
     r"|原因|问题|因为|所以|应该|需要|必须|修复|失败|发现|决定|改为|改成|已经|通过|不能|没有|但是|结论|否则"
 )
+_DECIDES = lazy(r"(?i)\b(?:instead|rather|by \w+ing|revert)|改为|改成|改用")
+_SERIAL = lazy(r"\b[0-9a-f]*\d[0-9a-f]*\b")
 _INTENTION = lazy(
     r"(?i)(?:^|(?<=[.!:] )|(?<=[\n。]))(?:\w{2,9}[,!.]? ){0,2}(?:let me|let's|i'll|i will|i need to|让我|我来|接下来)"
     r"(?:(?!because|since|so that|因为|\. )[^\n。]){0,160}。?\s*\Z"
@@ -84,7 +88,7 @@ def of_line(step: Step) -> float:
 def without_intention(remark: str) -> str:
     """A closing "Let me check…" says no more than the call that follows it."""
     found = _INTENTION.search(remark, max(len(remark) - 220, 0))
-    return remark[: found.start()] if found and not _FINDS.search(found[0]) else remark
+    return remark[: found.start()] if found and not _DECIDES.search(found[0]) else remark
 
 
 def of_remarks(paragraphs: Sequence[Block], tokens: int) -> list[float]:
@@ -108,7 +112,13 @@ def of_output(blocks: Sequence[Block], tokens: int, relevance: Sequence[float], 
         seen[block.kind] += 1
         rate = OUTPUT[block.kind] * ((1 + seen[block.kind] / 6) ** -1 if is_rare else dilution)
         rate *= 1.4 if index < 2 or index == len(blocks) - 1 else 1
-        lines = [line for line in block.text.split("\n") if line.strip()]
+        # In a log, a line that differs from an earlier one only by its numbers is no news.
+        text = (
+            block.text
+            if block.kind in ("record", "row", "figures") or tokens < LONG_OUTPUT
+            else _SERIAL.sub("", block.text)
+        )
+        lines = [line for line in text.split("\n") if line.strip()]
         news = len(set(lines) - told) / max(len(lines), 1)
         told.update(lines)
         rates.append(news * ((REPORT if is_report else rate) + RELEVANT * match**2))

@@ -1,0 +1,46 @@
+"""What a provider's prompt cache costs, and how long it lasts."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ctxfold.formats.blocks import markers_on
+from ctxfold.messages import Request
+from ctxfold.tokens.models import HOUR_WRITE, bare_name, prices
+
+MINUTES, HOUR, DAY = 300, 3_600, 86_400  # seconds
+
+
+class PromptCache(NamedTuple):
+    """Prices are shares of the plain input price."""
+
+    read: float = 0.1
+    write: float = 1.25
+    seconds: float = MINUTES
+    is_priced: bool = False  # otherwise the prices are only the usual ones
+
+
+def prompt_cache(request: Request, seconds: float | None) -> PromptCache:
+    """`seconds` is the setting. Where a provider states no lifetime, it is one that the cache seldom outlasts."""
+    listed, stated = prices(request.model) if request.model else None, _marked_lifetime(request)
+    seconds = seconds or stated or _usual_lifetime(request)
+    if not listed or not listed.input:
+        return PromptCache(seconds=seconds)
+    write = listed.cache_write / listed.input
+    is_dearer = write > 1 and seconds >= HOUR and bool(stated or bare_name(request.model).startswith("claude"))
+    return PromptCache(listed.cache_read / listed.input, max(write, HOUR_WRITE * is_dearer), seconds, True)
+
+
+def _marked_lifetime(request: Request) -> int | None:
+    """That of the last marker, which covers the messages."""
+    holders = [*request.tools, *(part.raw for part in request.system), *request.messages[-4:]]
+    settings = [marker.get("cache_control") for marker in markers_on(holders)] + [request.body.get("cache_control")]
+    lifetimes = [HOUR if each.get("ttl") == "1h" else MINUTES for each in settings if isinstance(each, dict)]
+    return lifetimes[-1] if lifetimes else None
+
+
+def _usual_lifetime(request: Request) -> int:
+    name = bare_name(request.model)
+    if name.startswith("deepseek") or request.body.get("prompt_cache_retention") == "24h":
+        return DAY
+    return MINUTES if name.startswith(("claude", "kimi")) else HOUR
