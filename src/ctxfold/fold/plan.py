@@ -236,7 +236,7 @@ class _Call(NamedTuple):
         if not (self.terms.policy.related_turns and (room := related_room(self.history.entries, limit))):
             return 0
         cache = sent.watch.corrected(self.terms.prompt_cache())
-        unwritten = sent.ledger.unwritten + (0 if self.last.depth else max(sent.tokens - limit, 0))
+        unwritten = sent.ledger.unwritten + (0 if self.last.depth else max(sent.tokens - limit // 2, 0))
         return affordable(room, sent.ledger._replace(unwritten=unwritten).savings(cache), cache)
 
     def added(self, sent: Sent, update: str, limit: int) -> Sent:

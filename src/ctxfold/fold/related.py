@@ -24,6 +24,7 @@ SHARE_OF_LARGE_ROOM = 0.02
 LEAST_TOKENS = 750
 LEAST_USEFUL = 200
 SPENT_SHARE = 0.5  # of the savings, for one question
+RESERVE = 7_000  # tokens, whose writing the savings must still cover: the budget will force more folds
 QUESTION = 2_000  # characters
 
 _ASKS = lazy(
@@ -48,7 +49,7 @@ def related_room(history: Sequence[Entry], limit: int) -> int:
 
 def affordable(room: int, savings: float, cache: PromptCache) -> int:
     """As much of that room as the savings allow. Each token is written, and brings the next fold nearer."""
-    tokens = int(min(room, SPENT_SHARE * savings / (2 * cache.write)))
+    tokens = int(min(room, SPENT_SHARE * (savings / cache.write - RESERVE) / 2))
     return tokens if tokens >= min(room, LEAST_USEFUL) else 0
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from ctxfold.entries import Entry, Round, rounds_of
+from ctxfold.entries import Entry, Round, rounds_of, tokens_of
 from ctxfold.fold.draft import Section
 from ctxfold.fold.log_call import heading, log_call_for
 from ctxfold.fold.pairs import rewritten, settled
@@ -14,6 +14,7 @@ from ctxfold.history import EntryFactory, stamp
 
 LOGGED = "the call above is one of them, and this is their log"
 QUOTED = "but for what the user sent"
+MARK_TOKENS = 20  # a gap that is no longer than its mark is shown
 
 
 class Block(NamedTuple):
@@ -53,8 +54,8 @@ class SectionSetter(NamedTuple):
                 groups[-1:] = [[*groups[-1], section]] if is_next else [*groups[-1:], [section]]
         for group in groups:
             gaps = [index for index, section in enumerate(group) if not section.is_kept]
-            if not gaps:
-                yield from ([section] for section in group)
+            if sum(tokens_of(self.history[group[at].span.start : group[at].span.stop]) for at in gaps) <= MARK_TOKENS:
+                yield from ([section._replace(is_kept=True)] for section in group)
             else:
                 yield group
 

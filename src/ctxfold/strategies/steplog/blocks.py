@@ -31,6 +31,7 @@ _MEASURE = lazy(r"\d ?(?:[mµn]s|[KMG]i?B|%|\w{1,4}/s)(?![A-Za-z\]])|\d\.\d+ s\b
 _NEW_ID = lazy(r"\b[A-Z]{2,10}-\d{2,}\b|\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}\b|https?://")
 _DEPENDENT = lazy(r"(?i)\s*(?:(?:it|its|this|these|they|he|she|that|however|but)\b|[其该此这它他她但])")
 _FRAME = lazy(r'Traceback \(|\s+File ".*", line \d|\s+at \S.*(?::\d+|\))\s*$|\S+:\d+: in \S+$|goroutine \d+ \[')
+_EXCEPTION = lazy(r"[\w.]+(?:: |$)")
 _SENTENCE_END = lazy(r"[a-z)\]”\"][.!?] +[A-Z]|[。！？]")
 
 
@@ -189,6 +190,7 @@ def _add_lines(blocks: list[Block], text: str, lead: int | None) -> None:
             at += rows
             continue
         kind, end = _kind_of(lines[at], trouble.get(at, 0)), at + 1
+        kind = "error" if blocks and blocks[-1].kind == "frames" and _EXCEPTION.match(lines[at]) else kind
         if _FRAME.match(lines[at]):
             while end < len(lines) and (lines[end].startswith(("  ", "\t")) or _FRAME.match(lines[end])):
                 end += 1

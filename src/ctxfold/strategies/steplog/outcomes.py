@@ -31,6 +31,7 @@ VERDICT = lazy(
     r"|^(?:ok|pass|fail(?:ed)?)\b|成功|通过|已创建"
 )
 _STATE = lazy(r"(?i)\w*(?:status|state|success|result|message|msg|count|total)|ok|id|状态|结果")
+_RAISED = lazy(r'(?m)^  File ".*\n(?:   .*\n){0,9}([\w.]+: .*)\s*\Z')
 _FINE = (0, 200, 201, 202, 204, "0", "200", "ok", "OK", "success", "SUCCESS", None)
 
 
@@ -69,6 +70,8 @@ def telling_line(result: Result) -> str:
     if result.has_failed and result.status is None:
         return clipped(" ".join(lines[:2]))
     tail = lines[-200:]
+    if result.has_failed and (raised := _RAISED.findall(result.text[-4_000:])):
+        return clipped(raised[-1])
     trouble = severities(tail)
     errors = [tail[number] for number, level in trouble.items() if level >= (MENTION if result.has_failed else ERROR)]
     if result.has_failed:

@@ -103,7 +103,8 @@ class Story:
 
     def _reply_section(self, reply: Stretch) -> Section:
         text = excerpt(self.paragraphs)
-        if reply.round.tokens <= self._gap.count(text) + REPLY_FRAME or all(each.is_chosen for each in self.paragraphs):
+        is_whole = all(each.is_chosen for each in self.paragraphs)
+        if is_whole or (text and reply.round.tokens <= self._gap.count(text) + REPLY_FRAME):
             return Section(reply.span, is_kept=True)
         parts = [
             (entry, index, part) for entry in reply.round.entries for index, part in enumerate(entry.message.parts)

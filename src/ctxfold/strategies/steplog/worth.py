@@ -20,7 +20,7 @@ NEW_VALUE = 400  # an id or a link that a call has just made
 
 # For each token.
 REPLY = {"first": 5.0, "later": 2.5}
-REMARK = {"finding": 6.0, "other": 1.3}
+REMARK = {"finding": 8.0, "other": 3.0}
 OUTPUT = {
     "figures": 10.0,
     "error": 6.0,
