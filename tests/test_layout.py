@@ -93,7 +93,7 @@ def test_a_call_that_only_appends_passes_through_few_files(name, steps):
         sys.setprofile(None)
     ours = sorted(str(Path(file).relative_to(SOURCE)) for file in files if file.startswith(str(SOURCE)))
     assert (context.report.folded, bool(context.report.folds)) == (False, steps > 2)
-    assert len(ours) <= 25, ours
+    assert len(ours) <= 25, " ".join(ours)
 
 
 def test_the_public_names_load_nothing_heavy():

@@ -115,8 +115,8 @@ class Settings:
             keep_tools=frozenset(self.keep_tools),
             window=self.window,
             by_provider=self.compaction == "provider",
-            # Other strategies lose too much to be used unforced, and a summary has a price of its own.
-            is_thrifty=isinstance(self.chain.steps[-1], strategies.StepLog) and not summaries,
+            # A summary has a price of its own. Whether a user's strategy folds early shows only when it runs.
+            is_thrifty=not (summaries or isinstance(self.chain.steps[-1], strategies.LOSSY)),
             is_auto=self.ceiling is None,
             related_turns=self.related_turns,
         )

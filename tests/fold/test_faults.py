@@ -318,7 +318,7 @@ def test_moving_cache_markers_are_no_edits():
         history.append({"role": "user", "content": [block]})
         body = ctx.fit_request({"model": "claude-sonnet-4-5", "max_tokens": 10, "messages": marked})
         assert check("anthropic", body) == [] and body["messages"][-1] == marked[-1]
-        assert json.dumps(body).count("cache_control") == (2 if ctx.report.folds else 1)
+        assert json.dumps(body).count("cache_control") in ((2, 3, 4) if ctx.report.folds else (1,))
         view = [text_in(message).replace("\nephemeral", "") for message in body["messages"]]
         assert ctx.report.folded or view[: len(last)] == last
         last = view

@@ -33,9 +33,9 @@ def places(view, key="cache_control"):
 def test_nothing_is_added_for_a_caller_without_markers_or_without_a_fold():
     messages = history(9)
     view = folded(anthropic, messages)
-    assert anthropic.carry_markers(anthropic.unpack({"messages": messages}), view, 2) is view
+    assert anthropic.carry_markers(anthropic.unpack({"messages": messages}), view, [2]) is view
     messages[0] = marked(messages[0])
-    assert anthropic.carry_markers(anthropic.unpack({"messages": messages}), messages, -1) is messages
+    assert anthropic.carry_markers(anthropic.unpack({"messages": messages}), messages, []) is messages
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_the_log_and_the_end_are_marked(name, key, value, text_type):
     messages[-1] = marked(messages[-1], value, key, text_type)
     view = folded(api, messages, rewrite_end=True)
     assert places(view, key) == []
-    carried = api.carry_markers(api.unpack(api.body(messages)), view, 2)
+    carried = api.carry_markers(api.unpack(api.body(messages)), view, [2])
     assert places(carried, key) == [2, 6]
     assert carried[2] == marked(view[2], value, key, text_type)
     assert list(map(api.identity, carried)) == list(map(api.identity, view))
@@ -62,19 +62,19 @@ def test_a_responses_result_takes_the_marker_on_its_output():
     api, marker = formats.named("responses"), {"prompt_cache_breakpoint": {"mode": "explicit"}}
     end = {"role": "user", "content": [{"type": "input_text", "text": "Hi", **marker}]}
     log = {"type": "function_call_output", "call_id": "a", "output": "the log"}
-    carried = api.carry_markers(api.unpack({"input": [end]}), [log, end], 0)
+    carried = api.carry_markers(api.unpack({"input": [end]}), [log, end], [0])
     assert carried[0]["output"] == [{"type": "input_text", "text": "the log", **marker}]
 
 
 def test_the_end_marker_moves_when_all_four_are_taken():
     messages = [marked(message) if index in (0, 6, 7, 8) else message for index, message in enumerate(history(9))]
     view = [*messages, {"role": "user", "content": "An added note."}]
-    assert places(anthropic.carry_markers(anthropic.unpack({"messages": messages}), view, -1)) == [0, 6, 7, 9]
+    assert places(anthropic.carry_markers(anthropic.unpack({"messages": messages}), view, [])) == [0, 6, 7, 9]
 
 
 def test_our_marker_in_a_view_that_was_fed_back_gives_way():
     messages = [marked(message) if index in (0, 2, 6, 7, 8) else message for index, message in enumerate(history(9))]
-    assert places(anthropic.carry_markers(anthropic.unpack({"messages": messages}), messages, 2)) == [0, 6, 7, 8]
+    assert places(anthropic.carry_markers(anthropic.unpack({"messages": messages}), messages, [2])) == [0, 6, 7, 8]
 
 
 @pytest.mark.parametrize("seed", range(100))
@@ -89,7 +89,7 @@ def test_any_valid_use_of_markers_stays_valid(seed):
         else:
             {-2: body["tools"][0], -1: body["system"][0], 9: body}[place]["cache_control"] = value
     before, request = copy.deepcopy(body), anthropic.unpack(body)
-    view = anthropic.carry_markers(request, folded(anthropic, messages, rng.random() < 0.5), 2)
+    view = anthropic.carry_markers(request, folded(anthropic, messages, rng.random() < 0.5), [2])
     assert check("anthropic", body) == check("anthropic", anthropic.pack(request, view)) == []
     assert (6 in places(view)) == (8 in chosen)
     assert body == before

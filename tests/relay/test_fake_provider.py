@@ -4,6 +4,7 @@ import pytest
 
 from tests.relay.agents import AGENTS, APIS
 from tests.support.fake_provider import Call, FakeProvider, Reply, check, signed
+from tests.support.fake_provider.cache import PromptCache
 
 USER = {"role": "user", "content": "Go."}
 CALL = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "f", "arguments": "{}"}}]}
@@ -19,10 +20,23 @@ ANSWER = {"role": "user", "parts": [{"functionResponse": {"name": "f", "response
 def test_the_sdks_accept_the_fake_and_it_accepts_them(api, stream):
     reply = Reply("Reading both files now.", (Call("read", {"path": "a"}), Call("read", {"path": "b"})), "Hmm.")
     with FakeProvider(lambda asked: reply) as fake:
-        agent = AGENTS[api](AGENTS[api].connect(fake.url), lambda path: f"text of {path}", stream)
+        agent = AGENTS[api](AGENTS[api].connect(fake.url), lambda path: f"text of {path} " * 500, stream)
         assert [agent.step() for _ in range(3)] == [list(reply.calls)] * 3
     assert agent.said == reply.text
     assert agent.input_tokens == fake.asked[-1].tokens > fake.asked[-1].cached > 0
+
+
+@pytest.mark.parametrize(
+    ("size", "more", "pause", "is_hit"),
+    [(99, 19, 299, True), (99, 20, 0, False), (99, 1, 301, False), (9, 1, 0, False)],
+)
+def test_the_cache_has_a_lookback_a_lifetime_and_a_least_size(size, more, pause, is_hit):
+    def blocks(count):
+        return [(str(at), size, {} if at == count - 1 else None) for at in range(count)]
+
+    cache = PromptCache(iter([0, pause]).__next__)
+    cache.charge(blocks(20), is_automatic=False)
+    assert cache.charge(blocks(20 + more), is_automatic=False)[0] == 20 * size * is_hit
 
 
 @pytest.mark.parametrize("api", APIS)

@@ -314,3 +314,27 @@ def test_the_command_logs_one_line_a_request_keeps_no_key_and_ends_gracefully(fa
     lines = (tmp_path / "log").read_text().splitlines()
     assert len(lines) == 4 and "folds=1" in lines[1] and "\x1b" not in lines[2]
     assert not any(key.encode() in file.read_bytes() for file in tmp_path.iterdir())
+
+
+def test_a_side_request_that_fits_its_model_passes_whole():
+    body = {"model": "gpt-4o", "messages": [{"role": "user", "content": read_file("1") * 30}]}
+    with FakeProvider() as fake, proxy(fake.url, budget=2_000) as url:
+        assert chat(url, body).headers["x-ctxfold-notice"] == "side-request" and posts(fake)[-1].body == body
+
+
+@pytest.mark.parametrize("is_same_history", [True, False])
+def test_a_session_keeps_its_view_under_a_new_token_if_it_shows_its_history(is_same_history):
+    session, later = {"x_claude_code_session_id": "11111111-2222-4333-8444-555555555555"}, long_chat(31)
+    later["messages"][8]["content"] += "" if is_same_history else "!"
+    with FakeProvider() as fake, proxy(fake.url, budget=4_000) as url:
+        chat(url, long_chat(30), authorization="Bearer one", **session)
+        reply = chat(url, later, authorization="Bearer two", **session)
+        assert ("x-ctxfold-folds" not in reply.headers) == is_same_history
+
+
+def test_the_unfolded_cost_stops_at_the_window():
+    with FakeProvider() as fake, proxy(fake.url, budget=2_000, window=3_000) as url:
+        chat(url, long_chat(100))
+        eventually(lambda: "unfolded_cost_dollars_total{" in http.get(f"{url}/metrics").text)
+        [line] = [each for each in http.get(f"{url}/metrics").text.splitlines() if each.startswith("ctxfold_unfolded")]
+    assert 0 < float(line.split()[-1]) < 3_000 * 2.5 / 1e6

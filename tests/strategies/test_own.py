@@ -51,12 +51,12 @@ def test_a_strategy_can_shrink_a_round():
 @pytest.mark.parametrize("built_in", [StepLog(), KeyFacts(), Mask()], ids=repr)
 def test_a_wrapped_strategy_loses_nothing_even_after_a_restart(built_in, tmp_path):
     chat = [
-        turn for n in range(150) for turn in (user(f"Note that locker {n} has the code K{n}7."), assistant("Noted."))
+        turn for n in range(500) for turn in (user(f"Note that locker {n} has the code K{n}7."), assistant("Noted."))
     ]
     views = []
     for strategy in (built_in, lambda draft: replace(built_in(draft))):
-        for end, locker in ((290, 3), (292, 8)):
-            asked = [*chat[:290], user("What was the code K37 for?"), assistant("A locker."), user("And K87?")]
+        for end, locker in ((990, 3), (992, 8)):
+            asked = [*chat[:990], user("What was the code K37 for?"), assistant("A locker."), user("And K87?")]
             views.append(context(tmp_path / "store.db", strategy=strategy).fit(asked[: end + 1]))
             assert isinstance(built_in, Mask) or f"locker {locker} has" in text_in(views[-1][-3:])
     assert views[:2] == views[2:]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
+
 from ctxfold.archive.driver import Session
 from ctxfold.archive.model import split_ids
 
@@ -30,13 +32,7 @@ def drop_idle(session: Session, scope: bytes, cutoff: float, only_proxies: bool)
         drop_scope(session, scope)
         return len(idle)
 
-    parents = dict(session.run("SELECT node, parent FROM ctxfold_links WHERE scope = ?", scope))
-    unreached = dict(parents)
-    for (node,) in session.run("SELECT tip FROM ctxfold_heads WHERE scope = ?", scope):
-        while node in unreached:
-            node = unreached.pop(node)
-    session.run_many("DELETE FROM ctxfold_links WHERE scope = ? AND node = ?", [(scope, node) for node in unreached])
-
+    parents, unreached = _drop_unreached_links(session, scope)
     records = session.run("SELECT node, slot, tip, created, by_proxy FROM ctxfold_records WHERE scope = ?", scope)
     stale = [
         (scope, node, slot)
@@ -47,6 +43,29 @@ def drop_idle(session: Session, scope: bytes, cutoff: float, only_proxies: bool)
     if len(stale) == len(records) and not session.run("SELECT 1 FROM ctxfold_heads WHERE scope = ? LIMIT 1", scope):
         drop_scope(session, scope)
     return len(idle)
+
+
+def drop_branches(session: Session, scope: bytes, tips: Sequence[bytes], only_proxies: bool) -> None:
+    """Remove these heads, with the links and records that only they reach. Their messages stay."""
+    for tip in tips:
+        session.run(
+            "DELETE FROM ctxfold_heads WHERE scope = ? AND tip = ? AND by_proxy >= ?", scope, tip, int(only_proxies)
+        )
+    _, unreached = _drop_unreached_links(session, scope)
+    records = session.run("SELECT node, slot, tip FROM ctxfold_records WHERE scope = ?", scope)
+    stale = [(scope, node, slot) for node, slot, tip in records if tip in unreached]
+    session.run_many("DELETE FROM ctxfold_records WHERE scope = ? AND node = ? AND slot = ?", stale)
+
+
+def _drop_unreached_links(session: Session, scope: bytes) -> tuple[Collection[bytes], Collection[bytes]]:
+    """Returns all the nodes that there were, and those that no head reached."""
+    parents = dict(session.run("SELECT node, parent FROM ctxfold_links WHERE scope = ?", scope))
+    unreached = dict(parents)
+    for (node,) in session.run("SELECT tip FROM ctxfold_heads WHERE scope = ?", scope):
+        while node in unreached:
+            node = unreached.pop(node)
+    session.run_many("DELETE FROM ctxfold_links WHERE scope = ? AND node = ?", [(scope, node) for node in unreached])
+    return parents, unreached
 
 
 def drop_unused_messages(session: Session, owner: bytes) -> None:

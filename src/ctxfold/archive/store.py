@@ -229,6 +229,11 @@ class Archive:
             self._driver.scrub()
         return removed
 
+    def drop_branches(self, scope: Scope, tips: Sequence[bytes]) -> None:
+        """Free the rows of branches whose messages other branches hold too."""
+        with self._driver.writing(id_of(scope.owner), scope_id(scope)) as session:
+            removal.drop_branches(session, scope_id(scope), tips, self.is_proxys)
+
     def ping(self) -> None:
         """Raise `StoreError` unless the store answers."""
         self._read("SELECT 1 FROM ctxfold_scopes LIMIT 1")

@@ -13,6 +13,7 @@ from ctxfold.archive import Scope
 from ctxfold.conversation.changes import ChangeLog
 from ctxfold.conversation.reading import Reading
 from ctxfold.conversation.records import Records
+from ctxfold.conversation.rewriting import Rewrites
 from ctxfold.fold.report import Report
 from ctxfold.fold.sent import Sent
 from ctxfold.fold.terms import Terms, Workspace
@@ -38,6 +39,7 @@ class Snapshot(NamedTuple):
     steady: Sent | None = None  # the state ahead of a last message that is likely to be replaced
     terms: Terms | None = None  # this and the report are there if it was fitted, and not only resumed
     report: Report | None = None
+    rewrites: Rewrites = Rewrites()
     pending: tuple[Change, ...] = ()  # the model's, from calls that are not in the history yet
 
     @property

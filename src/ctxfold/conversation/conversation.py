@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,12 +14,14 @@ from ctxfold.conversation.cache import Branch, Cache, Inheritance, Snapshot, inh
 from ctxfold.conversation.changes import ChangeLog
 from ctxfold.conversation.reading import Given, Reader, Reading
 from ctxfold.conversation.records import Records
+from ctxfold.conversation.rewriting import BATCH, LEAST_REWRITTEN, Rewrites
 from ctxfold.conversation.stored_format import filing
 from ctxfold.entries import rounds_of, tokens_of
-from ctxfold.errors import BudgetError
+from ctxfold.errors import BudgetError, StoreError
 from ctxfold.fold.plan import Plan, plan, size_of
 from ctxfold.fold.sent import Program, Sent
 from ctxfold.fold.terms import Terms, Workspace
+from ctxfold.fold.thrift import observed
 from ctxfold.history import History
 from ctxfold.messages import Request, Usage
 from ctxfold.settings import Settings
@@ -28,7 +31,7 @@ from ctxfold.tokens.caching import prompt_cache
 from ctxfold.tokens.models import budget_for
 from ctxfold.tokens.overflow import Overflow
 
-MOST_PASSING_MESSAGES = 16
+MOST_PASSING_MESSAGES = 12
 MOST_PASSING_SHARE = 0.7  # of the budget
 
 _noting = threading.Lock()
@@ -52,6 +55,8 @@ class Conversation:
         planned = _settle(sent, reading.history, records, terms, early)
 
         snapshot = Snapshot(reading, sent, terms.workspace, records, self.settings, self.logs, early and early.sent)
+        if known.replaced >= LEAST_REWRITTEN and planned.folded and cached and cached.snapshot:
+            snapshot = snapshot._replace(rewrites=self._pruned(cached.snapshot, reading.history, known.shared))
         is_fork = (known.replaced and not early) or not known.is_related
         return request, self._hold(self._model_of(given), snapshot, planned, terms, None if is_fork else cached)
 
@@ -89,7 +94,7 @@ class Conversation:
     def observe(self, branch: Branch, last: Snapshot, usage: Usage) -> None:
         sent = last.sent._replace(calibration=last.sent.calibration.observed(_counted(last), usage.input), usage=usage)
         is_changed = bool(last.report and last.report.folded)
-        sent = sent._replace(watch=sent.watch.observed(usage.input, usage.cache_read, is_changed))
+        sent = sent._replace(watch=observed(sent.watch, usage, is_changed))
         self.cache.update(branch, sent=sent)
         if sent.calibration != last.sent.calibration:
             last.records.commit_usage(last.reading.history, sent)
@@ -105,6 +110,15 @@ class Conversation:
         added = [module for log in self.logs for module in log.modules.values()]
         modules = ModuleLibrary([*self.shared_modules, *added]) if added else self.shared_modules
         return Program(tuple([log.chain for log in self.logs]), modules)
+
+    def _pruned(self, old: Snapshot, history: History, shared: int) -> Rewrites:
+        """Call it once `history` is stored."""
+        rewrites = old.rewrites.after(old.reading.history, old.sent, history, shared)
+        if len(rewrites.needless) < BATCH:
+            return rewrites
+        with suppress(StoreError):  # they only take room
+            self.archive.drop_branches(self.scope, rewrites.needless)
+        return rewrites._replace(needless=())
 
     def _model_of(self, given: Given) -> str:
         return self.settings.model or str(given.hints.get("model") or "")

@@ -23,8 +23,7 @@ from typing import Any, NamedTuple
 from ctxfold import strategies
 from ctxfold.archive import Record, Scope, decode, encode
 from ctxfold.entries import Entry
-from ctxfold.fold.sent import LastFold, Sent, View
-from ctxfold.fold.thrift import Ledger
+from ctxfold.fold.sent import LastFold, Ledger, Sent, View
 from ctxfold.history import History, fingerprint, hashed
 from ctxfold.messages import Json
 from ctxfold.naming import label_of, name_of
@@ -135,7 +134,9 @@ def view_value(filed: Filing, before: Sent, after: Sent) -> bytes:
         related = {} if last.related_turns == filed.related_turns else {"related": last.related_turns}
         fields |= {
             "folds": after.folds,
-            "fold": fold | {"unfinished": last.unfinished, "settled": last.settled} | related,
+            "fold": fold
+            | {"unfinished": last.unfinished, "early": last.folds_early, "settled": last.settled}
+            | related,
         }
     return encode(fields)
 
@@ -183,7 +184,8 @@ def replayed(sent: Sent, record: Found, history: History, filed: Filing) -> Sent
     if fold := fields.get("fold"):
         related = fold.get("related", filed.related_turns)
         last = LastFold(fold["log_end"], fold["shares"], fold["memo"], fold["room"], fold["unfinished"], related)
-        sent = sent._replace(folds=fields["folds"], fold=last._replace(settled=tuple(fold.get("settled", ()))))
+        last = last._replace(folds_early=fold.get("early", False), settled=tuple(fold.get("settled", ())))
+        sent = sent._replace(folds=fields["folds"], fold=last)
     sent = sent._replace(ledger=_made(Ledger, _LEDGER, fields.get("ledger", Ledger())))
     entries = [*sent.view.entries[: fields["keep"]], *(_entry(item, history) for item in fields["view"])]
     view, order = View.of(entries, history.factory), (sent.depth, record.serial)

@@ -75,6 +75,7 @@ class Draft:
     shrink: Callable[[Round, int], Round]  # the round with its results cut down towards so many tokens in all
     writer: Writer | None = None  # fills what the rounds leave of `target`
     related_turns: bool = False  # in a chat, let each question bring back the folded turns that match it
+    folds_early: bool = False  # it loses so little that a fold may come as soon as that pays
     is_open: bool = False  # rounds were only thinned out, so the oldest go too unless a later strategy chooses
 
     @property

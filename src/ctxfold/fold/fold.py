@@ -123,7 +123,16 @@ class Fold:
             "anchors": count(layout.anchors),
         }
         view = View.of(self.shrinker.relieve(laid.entries), self.factory)
-        last = LastFold(laid.log_end, shares, self.memo, None, self.unfinished, draft.related_turns, self._marks(laid))
+        last = LastFold(
+            laid.log_end,
+            shares,
+            self.memo,
+            None,
+            self.unfinished,
+            draft.related_turns,
+            draft.folds_early,
+            self._marks(laid),
+        )
         return Folded(view, last, tuple(dict.fromkeys(self.repairs)), self.summary.report if self.summary else None)
 
     def _marks(self, laid: Laid) -> tuple[int, ...]:

@@ -6,7 +6,6 @@ Nothing here touches the store, or changes an argument.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from ctxfold.clients import LONGEST_STUB
@@ -17,11 +16,11 @@ from ctxfold.fold.fold import Fold, Folded, TooLarge
 from ctxfold.fold.related import affordable, related_room, with_related_turns
 from ctxfold.fold.report import Report, SummaryReport
 from ctxfold.fold.restating import restated
-from ctxfold.fold.sent import Sent, View
+from ctxfold.fold.sent import Sent, View, Watch
 from ctxfold.fold.shrinking import QUERY_CHARACTERS, MessageShrinker
 from ctxfold.fold.terms import Terms
-from ctxfold.fold.thrift import LEAST_SAVING, RETRY, SHORT_CONVERSATION, USUAL_SAVING
-from ctxfold.fold.tidying import tidied
+from ctxfold.fold.thrift import LEAST_SAVING, SHORT_CONVERSATION, Thrift
+from ctxfold.fold.tidying import SHORT_RESULT, tidied
 from ctxfold.fold.trigger import Moment
 from ctxfold.history import History
 from ctxfold.messages import Message, Part
@@ -67,9 +66,7 @@ class Plan(NamedTuple):
             over_budget=tokens > terms.budget,
             summary=folded.summary if folded else None,
             condensed=self.condensed,
-            advice=_THRASHING.format(round(2 * terms.budget, -3) or 2 * terms.budget)
-            if sent.watch.is_thrashing
-            else "",
+            advice=_THRASHING.format(2 * terms.budget) if sent.watch.forced.bit_count() > 5 else "",
         )
 
 
@@ -77,7 +74,7 @@ def plan(last: Sent, history: History, terms: Terms) -> Plan:
     watch = last.watch
     if len(history.entries) > last.depth:
         pause = None if watch.at is None else terms.now - watch.at
-        watch = watch._replace(at=terms.now, pause=pause, folded=(watch.folded << 1) & 0xFF)
+        watch = watch._replace(at=terms.now, pause=pause, forced=(watch.forced << 1) & 0xFF)
     appended = last.arrived(history, len(history.entries), terms.program.modules)._replace(watch=watch)
     if terms.is_on_server:
         return Plan(appended, appended)
@@ -91,17 +88,17 @@ def plan(last: Sent, history: History, terms: Terms) -> Plan:
     if terms.policy.by_provider:
         sent = call.added(sent, update, limit)
     elif not is_due and call.fits((added := call.added(sent, update, limit)).view, limit):
-        if call.might_pay(sent, limit) and not (folded := call.paying(sent, limit)):
-            watch = watch._replace(declined=sent.ledger.unfolded)
+        folded, watch = call.early(sent, limit)
+        if watch is not appended.watch:
             appended, added = appended._replace(watch=watch), added._replace(watch=watch)
         sent = _after(sent, folded, None) if folded else added
     elif folded := call.folded(sent, limit, is_asked):
-        sent = sent._replace(watch=watch._replace(folded=watch.folded | (not is_asked)))
+        sent = sent._replace(watch=watch._replace(forced=watch.forced | (not is_asked)))
         sent = _after(sent, folded, None if is_asked else terms.room - terms.reserve)
     sent = call.tidied(sent) if folded else sent
     if sent is appended or sent == appended:
         return Plan(appended, appended, folded, tuple(condensed))
-    return Plan(call.booked(sent), appended, folded, tuple(condensed))
+    return Plan(sent._replace(ledger=call.thrift(appended).booked(sent)), appended, folded, tuple(condensed))
 
 
 def _after(sent: Sent, folded: Folded, room: int | None) -> Sent:
@@ -111,7 +108,7 @@ def _after(sent: Sent, folded: Folded, room: int | None) -> Sent:
         folds=sent.folds + 1,
         fold=folded.last._replace(room=room),
         ledger=sent.ledger._replace(unfolded=unfolded, carried=0),
-        watch=sent.watch._replace(declined=0),
+        watch=sent.watch._replace(declined=0, due=0),
     )
 
 
@@ -146,7 +143,7 @@ class _Call(NamedTuple):
         return self.tidied(self._showing(sent, entries))
 
     def tidied(self, sent: Sent) -> Sent:
-        if not (sent.folds and self.new and self.new[-1].message.role == "tool" and self.terms.policy.is_thrifty):
+        if not (sent.fold.folds_early and any(entry.size >= SHORT_RESULT for entry in self.new)):
             return sent
         return self._showing(sent, tidied(sent.view.entries, self.new[0].position, self.history.factory))
 
@@ -188,56 +185,30 @@ class _Call(NamedTuple):
         )
         return any(trigger(moment) for trigger in terms.policy.triggers)
 
-    def might_pay(self, sent: Sent, limit: int) -> bool:
-        """A guess, which spares most calls the work of folding to find out."""
-        policy, new = self.terms.policy, sent.tokens - self.last.tokens if self.last.depth else 0
-        ledger = sent.ledger
-        steps = ledger.unfolded - new
-        if not (
-            self.new and policy.is_thrifty and (sent.folds or (policy.is_auto and sent.tokens > SHORT_CONVERSATION))
-        ):
-            return False
-        if USUAL_SAVING * steps < LEAST_SAVING or ledger.unfolded < RETRY * sent.watch.declined or 2 * new > limit:
-            return False
-        unsettled = tokens_of(sent.view.entries[max(sent.fold.settled, default=-1) + 1 : sent.fold.log_end + 1])
-        return self._repays(sent, USUAL_SAVING * steps, (1 - USUAL_SAVING) * steps + unsettled)
+    def early(self, sent: Sent, limit: int) -> tuple[Folded | None, Watch]:
+        """A fold that pays, if there is one."""
+        policy, watch = self.terms.policy, sent.watch
+        is_allowed = sent.fold.folds_early if sent.folds else policy.is_auto and sent.tokens > SHORT_CONVERSATION
+        if not (is_allowed and policy.is_thrifty and self.new and sent.ledger.unfolded > LEAST_SAVING):
+            return None, watch
+        if sent.ledger.carried < watch.due and not self.new[-1].words and (watch.pause or 0) <= watch.lifetime:
+            return None, watch
+        thrift = self.thrift(sent)
+        is_tried = thrift.might_pay(limit) and not is_mid_reply(sent.view.entries)
+        if is_tried and (folded := self.folded(sent, limit, False)) and folded.last.folds_early:
+            saving = size_of(sent.view, self.terms) - size_of(folded.view, self.terms)
+            if thrift.pays(folded.view, folded.last.log_end, saving):
+                return folded, watch
+        return None, thrift.waiting(is_tried)
 
-    def paying(self, sent: Sent, limit: int) -> Folded | None:
-        if is_mid_reply(sent.view.entries) or not (folded := self.folded(sent, limit, False)):
-            return None
-        # The newest round has to be written in any case. Reasoning that a fold drops is a loss, and no saving.
-        newest = min(sent.tokens - self.last.tokens, tokens_of(folded.view.entries[folded.last.log_end + 1 :]))
-        rewrite = (
-            folded.view.tokens - _shared(sent.view, folded.view) - newest + sent.view.reasoning - folded.view.reasoning
-        )
-        saving = size_of(sent.view, self.terms) - size_of(folded.view, self.terms)
-        return folded if self._repays(sent, saving, rewrite) else None
-
-    def booked(self, sent: Sent) -> Sent:
-        """With what this view spares the cache from writing, against the whole history."""
-        is_cached = bool(self.last.depth) and not (sent.folds > self.last.folds and self._is_cold(sent))
-        whole = sent.tokens - self.last.tokens * is_cached
-        written = sent.view.tokens - (_shared(self.last.view, sent.view) if is_cached else 0)
-        return sent._replace(ledger=sent.ledger._replace(unwritten=sent.ledger.unwritten + whole - written))
-
-    def _repays(self, sent: Sent, saving: float, rewrite: float) -> bool:
-        cache = sent.watch.corrected(self.terms.prompt_cache())
-        if not cache.is_priced or self._is_cold(sent):
-            return cache.is_priced and saving >= LEAST_SAVING
-        return sent.ledger.repays(saving, rewrite, cache, bool(self.new[-1].words))
-
-    def _is_cold(self, sent: Sent) -> bool:
-        if (pause := sent.watch.pause) is None:
-            return self.terms.is_new_model()
-        return pause > 1 and pause > sent.watch.corrected(self.terms.prompt_cache()).seconds
+    def thrift(self, sent: Sent) -> Thrift:
+        return Thrift(self.last, sent, self.terms, bool(self.new and self.new[-1].words))
 
     def _for_related_turns(self, sent: Sent, limit: int) -> int:
-        """The tokens that they may take, out of what folding has saved."""
         if not (self.terms.policy.related_turns and (room := related_room(self.history.entries, limit))):
             return 0
-        cache = sent.watch.corrected(self.terms.prompt_cache())
-        unwritten = sent.ledger.unwritten + (0 if self.last.depth else max(sent.tokens - limit // 2, 0))
-        return affordable(room, sent.ledger._replace(unwritten=unwritten).savings(cache), cache)
+        thrift = self.thrift(sent)
+        return affordable(room, thrift.savings(limit) / thrift.cache.write, limit)
 
     def added(self, sent: Sent, update: str, limit: int) -> Sent:
         """With the related turns and the update in its view."""
@@ -273,7 +244,7 @@ class _Call(NamedTuple):
             is_asked=is_asked,
             keep_tools=policy.keep_tools,
             settled_end=max(sent.fold.settled, default=-1),
-            is_cached=not self._is_cold(sent),
+            is_cached=not self.thrift(sent).is_cold,
             related_room=self._for_related_turns(sent, limit),
         )
         folded = self._run(fold, sent.calibration)
@@ -307,12 +278,6 @@ class _Call(NamedTuple):
         task = next((entry.words for entry in reversed(self.history.entries) if entry.words), "")[:QUERY_CHARACTERS]
         policy = self.terms.policy
         return MessageShrinker(self.history.factory, task, policy.embedder, policy.condense, self.condensed.append)
-
-
-def _shared(one: View, other: View) -> int:
-    """The tokens of the entries that both begin with."""
-    pairs = takewhile(lambda pair: pair[0].digest == pair[1].digest, zip(one.entries, other.entries, strict=False))
-    return sum(entry.tokens for entry, _ in pairs)
 
 
 def _may_be_stub(part: Part) -> bool:

@@ -10,7 +10,6 @@ from ctxfold.fold.seams import spliced
 from ctxfold.history import EntryFactory, History
 from ctxfold.search import HistoryIndex
 from ctxfold.text.patterns import lazy
-from ctxfold.tokens.caching import PromptCache
 
 HEADING = "[Folded turns that may bear on the next message]"
 FRAME_TOKENS = 30  # the heading, its message and a bridge
@@ -23,8 +22,7 @@ SHARE_OF_SMALL_ROOM = 0.7
 SHARE_OF_LARGE_ROOM = 0.02
 LEAST_TOKENS = 750
 LEAST_USEFUL = 200
-SPENT_SHARE = 0.5  # of the savings, for one question
-RESERVE = 7_000  # tokens, whose writing the savings must still cover: the budget will force more folds
+RESERVE, RESERVED_ROOM = 3.5, 2_000  # the savings must still cover so many more folds, of at most so many tokens
 QUESTION = 2_000  # characters
 
 _ASKS = lazy(
@@ -47,9 +45,9 @@ def related_room(history: Sequence[Entry], limit: int) -> int:
     return max(int(limit * SHARE_OF_LARGE_ROOM), LEAST_TOKENS)
 
 
-def affordable(room: int, savings: float, cache: PromptCache) -> int:
-    """As much of that room as the savings allow. Each token is written, and brings the next fold nearer."""
-    tokens = int(min(room, SPENT_SHARE * (savings / cache.write - RESERVE) / 2))
+def affordable(room: int, saved: float, limit: int) -> int:
+    """As much of that room as the `saved` tokens pay for. Each one is written, and brings the next fold nearer."""
+    tokens = int(min(room, (saved - RESERVE * min(limit, RESERVED_ROOM)) / 2))
     return tokens if tokens >= min(room, LEAST_USEFUL) else 0
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ctxfold.entries import Entry
-from ctxfold.fold.thrift import Ledger, Watch
 from ctxfold.history import EntryFactory, History
 from ctxfold.messages import Json, Usage
 from ctxfold.state.changes import Change
@@ -88,7 +87,30 @@ class LastFold(NamedTuple):
     room: int | None = None  # what the budget left for messages, if it was that which forced the fold
     unfinished: int | None = None  # where the newest round began, if it had to be closed before its time
     related_turns: bool = False  # the strategy asked for them
+    folds_early: bool = False  # and for early folds
     settled: tuple[int, ...] = ()  # the last entry that the next fold will leave as it is, and that this one has left
+
+
+class Ledger(NamedTuple):
+    """What folds could save and have saved, in tokens summed over calls."""
+
+    unfolded: int = 0  # in the view, since its last log
+    carried: int = 0  # what those have come to, call after call
+    unsent: int = 0  # what views have left out of the history
+    unwritten: int = 0  # what they have spared the cache from writing; below zero if folds have added to that
+
+
+class Watch(NamedTuple):
+    """What one process has seen of a branch's calls. It is not stored."""
+
+    at: float | None = None  # the time of the last
+    pause: float | None = None  # the seconds before it
+    forced: int = 0  # a bit for each of the last eight, set if the budget forced a fold
+    declined: int = 0  # the unfolded tokens at which a fold was tried, and did not pay
+    due: float = 0  # no fold can pay within a request until the ledger has carried so much,
+    lifetime: float = 0  # or until a pause is longer than this
+    misses: int = 0  # calls in a row that should have hit the cache
+    outlived: float = 0  # the longest pause after which it was still hit
 
 
 class Saved(NamedTuple):

@@ -6,65 +6,113 @@ Nobody knows how many calls are still to come, so a fold waits until the rent al
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property
+from itertools import takewhile
+from math import inf
 
-if TYPE_CHECKING:
-    from ctxfold.tokens.caching import PromptCache
+from ctxfold.entries import tokens_of
+from ctxfold.fold.sent import Ledger, Sent, View, Watch
+from ctxfold.fold.terms import Terms
+from ctxfold.messages import Usage
+from ctxfold.tokens.caching import PromptCache
 
 PATIENCE = 2.0  # that multiple
 PATIENCE_BETWEEN_REQUESTS = 0.7  # when finished work is least missed, and most calls are still to come
 USUAL_SAVING = 0.7  # of the steps that a fold takes
 RETRY = 1.3  # a fold that did not pay is tried again once there is so much more to fold
-MISSES = 3  # calls in a row that should have hit the cache, before it counts as absent
+MISSES = 3  # before the cache counts as absent
+BRIEF_PAUSE = 60  # seconds, which every cache outlasts
 
 # Tokens.
 SHORT_CONVERSATION = 16_000
 LEAST_SAVING = 3_000
 FORGETTING = 3_000  # at the input price: what the model fetches again after a fold
-LEAST_CACHED = 4_096  # providers cache no shorter prompt
+LEAST_CACHED = 4_096  # some providers cache no shorter prompt
 
 
-class Ledger(NamedTuple):
-    """In tokens, summed over calls."""
+class Thrift:
+    """The accounts of one call. `sent` is `last` with the new messages appended."""
 
-    unfolded: int = 0  # in the view, since its last log
-    carried: int = 0  # what those have come to, call after call
-    unsent: int = 0  # what views have left out of the history
-    unwritten: int = 0  # what they have spared the cache from writing; below zero if folds have added to that
+    def __init__(self, last: Sent, sent: Sent, terms: Terms, is_new_request: bool) -> None:
+        self._last, self._sent, self._terms = last, sent, terms
+        self._patience = PATIENCE_BETWEEN_REQUESTS if is_new_request else PATIENCE
+        self._new = sent.tokens - last.tokens if last.depth else 0
+        self._steps = max(sent.ledger.unfolded - self._new, 0)
 
-    def savings(self, cache: PromptCache) -> float:
-        """Against sending everything, in tokens at the input price."""
-        return cache.read * self.unsent + (cache.write - cache.read) * self.unwritten
+    @cached_property
+    def cache(self) -> PromptCache:
+        """As the provider describes it, unless usage has shown otherwise."""
+        cache, watch = self._terms.prompt_cache(), self._sent.watch
+        cache = cache._replace(seconds=2 * watch.outlived) if watch.outlived > cache.seconds else cache
+        return cache._replace(read=1.0, write=1.0) if watch.misses >= MISSES else cache
 
-    def repays(self, saving: float, rewrite: float, cache: PromptCache, is_new_request: bool) -> bool:
+    @cached_property
+    def is_cold(self) -> bool:
+        pause = self._sent.watch.pause
+        return self._terms.is_new_model() if pause is None else pause > self.cache.seconds
+
+    def might_pay(self, limit: int) -> bool:
+        """A guess, which spares most calls the work of folding to find out."""
+        is_ripe = self.is_cold or self._sent.ledger.unfolded >= RETRY * self._sent.watch.declined
+        return is_ripe and 2 * self._new <= limit and self._repays(USUAL_SAVING * self._steps, self._usual_rewrite)
+
+    def pays(self, view: View, log_end: int, saving: int) -> bool:
+        # The newest round has to be written in any case. Reasoning that a fold drops is a loss, and no saving.
+        newest = min(self._sent.tokens - self._last.tokens, tokens_of(view.entries[log_end + 1 :]))
+        lost = self._sent.view.reasoning - view.reasoning
+        return self._repays(saving, view.tokens - _shared(self._sent.view, view) - newest + lost)
+
+    def waiting(self, was_tried: bool) -> Watch:
+        """For a call that does not fold. The price only rises as steps are added, so the next calls need not ask."""
+        watch, cache = self._sent.watch, self.cache
+        rate = USUAL_SAVING * cache.read * cache.is_priced
+        due = PATIENCE * self._price(self._usual_rewrite) / rate if rate else inf
+        declined = self._sent.ledger.unfolded if was_tried else watch.declined
+        return watch._replace(declined=declined, due=due, lifetime=cache.seconds)
+
+    def savings(self, limit: int) -> float:
+        """Against sending everything, in tokens at the input price. A history that is new here must be folded now."""
+        ledger, cache = self._sent.ledger, self.cache
+        at_once = 0 if self._last.depth else cache.write * max(self._sent.tokens - limit // 2, 0)
+        return at_once + cache.read * ledger.unsent + (cache.write - cache.read) * ledger.unwritten
+
+    def booked(self, after: Sent) -> Ledger:
+        """With what that view spares the cache from writing."""
+        last = self._last
+        is_cached = bool(last.depth) and not (after.folds > last.folds and self.is_cold)
+        whole = after.tokens - last.tokens * is_cached
+        written = after.view.tokens - (_shared(last.view, after.view) if is_cached else 0)
+        return after.ledger._replace(unwritten=after.ledger.unwritten + whole - written)
+
+    @cached_property
+    def _usual_rewrite(self) -> float:
+        view, fold = self._sent.view, self._sent.fold
+        unsettled = tokens_of(view.entries[max(fold.settled, default=-1) + 1 : fold.log_end + 1])
+        return (1 - USUAL_SAVING) * self._steps + unsettled
+
+    def _repays(self, saving: float, rewrite: float) -> bool:
         """Whether to save so many tokens on each call, by writing `rewrite` tokens that are now cached."""
-        rent = cache.read * saving * self.carried / max(self.unfolded, 1)
-        price = (cache.write - cache.read) * rewrite + FORGETTING
-        return saving >= LEAST_SAVING and rent >= price * (PATIENCE_BETWEEN_REQUESTS if is_new_request else PATIENCE)
+        ledger = self._sent.ledger
+        if saving < LEAST_SAVING or not self.cache.is_priced:
+            return False
+        rent = self.cache.read * saving * ledger.carried / max(ledger.unfolded, 1)
+        return self.is_cold or rent >= self._patience * self._price(rewrite)
+
+    def _price(self, rewrite: float) -> float:
+        return (self.cache.write - self.cache.read) * rewrite + FORGETTING
 
 
-class Watch(NamedTuple):
-    """What one process has seen of a branch's calls. It is not stored."""
+def observed(watch: Watch, usage: Usage, is_folded: bool) -> Watch:
+    """What a call's usage says of the cache."""
+    if watch.pause is None or usage.input < LEAST_CACHED:
+        return watch
+    is_miss = not is_folded and watch.pause < BRIEF_PAUSE
+    misses = 0 if usage.cache_read else watch.misses + is_miss
+    outlived = max(watch.outlived, watch.pause * (usage.cache_read > 0.9 * usage.input))
+    return watch._replace(misses=misses, outlived=outlived, due=watch.due if misses == watch.misses else 0)
 
-    at: float | None = None  # the time of the last
-    pause: float | None = None  # the seconds before it
-    folded: int = 0  # a bit for each of the last calls, set if the budget forced a fold
-    declined: int = 0  # the unfolded tokens at which a fold was tried, and did not pay
-    misses: int = 0
-    outlived: float = 0  # the longest pause after which the cache was still hit
 
-    def observed(self, tokens: int, cached: int, is_changed: bool) -> Watch:
-        if self.pause is None or tokens < LEAST_CACHED:
-            return self
-        if 2 * cached > tokens:
-            return self._replace(misses=0, outlived=max(self.outlived, self.pause))
-        is_miss = not cached and not is_changed and self.pause < 60
-        return self._replace(misses=0 if cached else self.misses + is_miss)
-
-    def corrected(self, cache: PromptCache) -> PromptCache:
-        cache = cache._replace(seconds=max(cache.seconds, 2 * self.outlived if self.outlived > cache.seconds else 0))
-        return cache._replace(read=1.0, write=1.0) if self.misses >= MISSES else cache
-
-    @property
-    def is_thrashing(self) -> bool:
-        return self.folded.bit_count() > 5
+def _shared(one: View, other: View) -> int:
+    """The tokens of the entries that both begin with."""
+    pairs = takewhile(lambda pair: pair[0].digest == pair[1].digest, zip(one.entries, other.entries, strict=False))
+    return sum(entry.tokens for entry, _ in pairs)

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
-from ctxfold.relay.exchange import OWNER_HEADER
 from ctxfold.relay.limits import MAX_OWNER, Refusal
 from ctxfold.relay.servers import key_digest
+from ctxfold.relay.sessions import OWNER_HEADER
 
 
 def owner_of(request: Request, trust_header: bool) -> str:

@@ -9,10 +9,11 @@ from functools import partial
 
 import httpx2
 
+from ctxfold.context import Context
 from ctxfold.conversation.recall import RECALL
 from ctxfold.errors import BudgetError, CtxfoldError, FormatError, StoreError
 from ctxfold.formats import read_usage
-from ctxfold.messages import Json, Usage
+from ctxfold.messages import Json, Request
 from ctxfold.relay.body import Body
 from ctxfold.relay.limits import Refusal
 from ctxfold.relay.metrics import Notice, Tally, log
@@ -20,11 +21,12 @@ from ctxfold.relay.recall_rounds import RecallRounds, offers_recall
 from ctxfold.relay.relay import Relay
 from ctxfold.relay.routes import Route
 from ctxfold.relay.servers import Server
-from ctxfold.relay.sessions import session_of
+from ctxfold.relay.sessions import OWNER_HEADER, session_of
 from ctxfold.relay.sse import object_in, to_wire
 from ctxfold.relay.stream import MISSHAPEN
 from ctxfold.relay.transport import Transport
-from ctxfold.tokens.models import prices
+from ctxfold.tokens import count_tokens
+from ctxfold.tokens.models import limits, prices
 from ctxfold.tokens.overflow import Overflow, is_binding_error, read_overflow
 
 MOST_RETRIES = 3
@@ -71,11 +73,21 @@ class Attempt:
             body = self._route.api.asking_for_usage(request.body)
             self.hides_usage, request = body != request.body, request._replace(body=body)
 
-        def begin() -> RecallRounds:
-            context = self._relay.context_for(self._tally.owner, self._route, request, self._server)
-            recall = self._relay.recall and offers_recall(self._route, request)
-            session, stretch = session_of(self._request.headers), not self._relay.strict
-            return RecallRounds(context, self._route.api, request, session, recall=recall, stretch=stretch)
+        def begin() -> RecallRounds | None:
+            relay, session = self._relay, session_of(self._request.headers)
+            if OWNER_HEADER not in self._request.headers:
+                self._tally.owner = relay.owners.of(session, self._tally.owner, self._format, request)
+            context = relay.context_for(self._tally.owner, self._route, request, self._server)
+            if self._is_side_request(request, context):
+                self._tally.notices["side-request"] = (
+                    "It is over budget, but has no history to fold, and fits the model."
+                )
+                return None
+            recall = relay.recall and offers_recall(self._route, request)
+            rounds = RecallRounds(context, self._route.api, request, session, recall=recall, stretch=not relay.strict)
+            if session and rounds.fit.report.folded:
+                relay.owners.remember(session, self._tally.owner, self._format, request)
+            return rounds
 
         await self._advance(begin)
         self.hidden = RECALL.name if self._rounds and self._rounds.offers_recall else None
@@ -103,7 +115,7 @@ class Attempt:
         expected = self._tally.tokens
         overflow = self._server.truncation(expected, usage.input)
         with suppress(TimeoutError):
-            await self._transport.work(partial(self._learn, usage, bool(overflow)), self._relay.seconds_for(0))
+            await self._transport.work(partial(self._learn, reply, bool(overflow)), self._relay.seconds_for(0))
         if overflow:
             self._tally.notices["truncated"] = f"The server read {usage.input} of about {expected} tokens."
         return overflow is not None and await self.cure(overflow)
@@ -141,12 +153,28 @@ class Attempt:
             log.exception("ctxfold could not fit this request.")
             self._fall_back("fit-failed", f"ctxfold failed with {type(error).__name__}.", strict_status=500)
 
+    def _is_side_request(self, request: Request, context: Context) -> bool:
+        """One message with no tools, such as a page to summarise. What was cut from it could not be recalled."""
+        if self._relay.strict or request.tools or len(request.messages) > 2 or not (window := self._window):
+            return False
+        if any(self._format.read(each).role in ("assistant", "tool") for each in request.messages):
+            return False
+        settings = context.settings
+        tokens = count_tokens(request.body, model=settings.model or self._model, format=self._format.name)
+        return (
+            settings.budget_for(settings.model or self._model, request.max_output)
+            < tokens
+            <= window - request.max_output
+        )
+
     def _take(self, rounds: RecallRounds) -> None:
         report, tally = rounds.fit.report, self._tally
         self._rounds, self.content = rounds, self._body.changed_to(rounds.fit.request)
         self._on_fit(rounds.fit)
         tally.tokens, tally.history_tokens, tally.recalls = report.tokens, report.history_tokens, rounds.recalls
         tally.folds += report.folded
+        if report.advice:
+            tally.notices["thrashing"] = report.advice
         if report.over_budget:
             tally.notices["over-budget"] = str(BudgetError(report.budget, report.breakdown))
 
@@ -157,10 +185,15 @@ class Attempt:
         self._tally.notices[notice] = detail
         self._tally.tokens = self._tally.history_tokens = 0
 
-    def _learn(self, usage: Usage, is_cut: bool) -> None:
-        self._tally.spent(usage, None if self._server.window else prices(self._model))
+    def _learn(self, reply: Json, is_cut: bool) -> None:
+        self._tally.spent(reply, None if self._server.window else prices(self._model), self._window)
         if self._rounds and not is_cut:
-            self._rounds.fit.observe(usage)
+            self._rounds.fit.observe(reply)
+
+    @property
+    def _window(self) -> int | None:
+        known = limits(self._model) if self._model else None
+        return self._relay.context.settings.window or self._server.window or (known and known.max_input)
 
     def _without_reasoning(self) -> bytes:
         """The last resort, when no stored state can say which thinking is still valid."""

@@ -14,11 +14,11 @@ from ctxfold.relay.limits import Refusal
 from ctxfold.relay.metrics import Tally
 from ctxfold.relay.relay import Relay
 from ctxfold.relay.routes import Route
+from ctxfold.relay.sessions import OWNER_HEADER
 from ctxfold.relay.sse import object_in, to_wire
 from ctxfold.relay.stream import MISSHAPEN, Stream
 from ctxfold.relay.transport import Transport, read
 
-OWNER_HEADER = "x-ctxfold-owner"
 HOP_HEADERS = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer", "transfer-encoding"}
     | {"upgrade", "expect"}

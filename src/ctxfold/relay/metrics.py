@@ -11,7 +11,8 @@ from typing import Literal
 
 import httpx2
 
-from ctxfold.messages import Usage
+from ctxfold.formats import read_usage
+from ctxfold.messages import Json, Usage
 from ctxfold.tokens.models import Prices
 
 log = logging.getLogger("ctxfold.relay")
@@ -23,6 +24,8 @@ Notice = Literal[
     "fit-failed",
     "not-understood",
     "not-folded",
+    "side-request",
+    "thrashing",
     "truncated",
     "thinking-dropped",
     "refused",
@@ -53,11 +56,13 @@ class Tally:
     def usage(self) -> Usage:
         return Usage(*map(sum, zip(*self.usages, strict=True)))
 
-    def spent(self, usage: Usage, prices: Prices | None) -> None:
+    def spent(self, reply: Json, prices: Prices | None, window: int | None) -> None:
         """Add one round. Without ctxfold there would have been only the first."""
+        usage = read_usage(reply)
         if prices:
-            self.cost += prices.cost(usage)
-            self.unfolded_cost += 0 if self.usages else prices.cost(self._unfolded(usage))
+            cost = prices.cost(reply)
+            self.cost += cost
+            self.unfolded_cost += 0 if self.usages else cost + self._spared(usage, prices, window)
         self.usages.append(usage)
 
     def failed(self, error: httpx2.RequestError) -> None:
@@ -65,13 +70,15 @@ class Tally:
         if self.status == HUNG_UP:
             self.status = 504 if isinstance(error, httpx2.TimeoutException) else 502
 
-    def _unfolded(self, usage: Usage) -> Usage:
-        """The usage of the whole history, with as much of it read from the cache as there can have been."""
-        folded_away = max(self.history_tokens - self.tokens, 0)
+    def _spared(self, usage: Usage, prices: Prices, window: int | None) -> float:
+        """What more the whole history would cost, up to a full window, with as much of it cached as there can be."""
+        folded_away = max(min(self.history_tokens - self.tokens, (window or self.history_tokens) - usage.input), 0)
         whole = usage._replace(input=usage.input + folded_away)
         if self.folds:
-            return whole._replace(cache_read=whole.input, cache_write=0)
-        return whole._replace(cache_read=usage.cache_read + folded_away) if usage.cache_read else whole
+            whole = whole._replace(cache_read=whole.input, cache_write=0)
+        elif usage.cache_read:
+            whole = whole._replace(cache_read=usage.cache_read + folded_away)
+        return prices.cost(whole) - prices.cost(usage)
 
     def figures(self) -> dict[str, int]:
         figures = {"tokens": self.tokens, "history-tokens": self.history_tokens} if self.tokens else {}
@@ -107,7 +114,7 @@ _HELP = {
     "recalls": "Recall calls answered.",
     "retries": "Requests sent again after an overflow or a thinking error.",
     "cost_dollars": "Cost of the reported usage at list prices.",
-    "unfolded_cost_dollars": "Estimated cost of sending every history whole, with the provider's cache.",
+    "unfolded_cost_dollars": "Estimated cost of sending every history whole, up to the window, with the cache.",
 }
 
 

@@ -16,11 +16,12 @@ from starlette.types import Receive, Scope, Send
 from ctxfold.errors import CtxfoldError, StoreError
 from ctxfold.relay import limits
 from ctxfold.relay.access import check_local, check_named, owner_of
-from ctxfold.relay.exchange import HOP_HEADERS, OWNER_HEADER, Exchange, Head, Output, headers_but
+from ctxfold.relay.exchange import HOP_HEADERS, Exchange, Head, Output, headers_but
 from ctxfold.relay.limits import Refusal
 from ctxfold.relay.metrics import Tally, log
 from ctxfold.relay.relay import Relay
 from ctxfold.relay.routes import api_for, route_of
+from ctxfold.relay.sessions import OWNER_HEADER
 from ctxfold.relay.sse import to_wire
 from ctxfold.relay.transport import AsyncTransport
 

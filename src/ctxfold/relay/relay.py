@@ -13,6 +13,7 @@ from ctxfold.messages import Request
 from ctxfold.relay.metrics import Metrics, Tally
 from ctxfold.relay.routes import Route
 from ctxfold.relay.servers import Server, Servers
+from ctxfold.relay.sessions import Owners
 from ctxfold.tokens.models import DEFAULT_SHARE
 
 PATIENCE = 10.0  # seconds that a fit may take before the request goes out unfolded
@@ -29,6 +30,7 @@ class Relay:
     # Called as a request starts, in the requester's own thread or task. What it returns is given each of its fits.
     expect_fit: Callable[[], Callable[[Fit | None], None]] = lambda: lambda fit: None
     metrics: Metrics = field(default_factory=Metrics, init=False)
+    owners: Owners = field(default_factory=Owners, init=False)
     servers: Servers = field(default_factory=Servers, init=False)
 
     def __post_init__(self) -> None:

@@ -1,15 +1,21 @@
-"""A client that compacts starts a new history. Its session's id leads back to the ones that ctxfold had folded."""
+"""A coding client's session outlasts its own compactions, which start a new history, and its login's tokens."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import NamedTuple
+import threading
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ctxfold.archive import Archive, Scope, decode
 from ctxfold.conversation.fit import Fit
 from ctxfold.conversation.stored_format import session_node, session_record
-from ctxfold.messages import Json
+from ctxfold.formats import Format
+from ctxfold.history import fingerprint
+from ctxfold.messages import Json, Request
 
+OWNER_HEADER = "x-ctxfold-owner"
+MOST_SESSIONS = 4_096
 SHORTEST_ID = 20  # a shorter one might be guessed, or be shared by many people
 MOST_EARLIER = 26
 
@@ -19,6 +25,39 @@ def session_of(headers: Mapping[str, str]) -> str:
     opencode = headers.get("x-session-id", "")
     name = headers.get("x-claude-code-session-id") or headers.get("thread-id") or opencode * opencode.startswith("ses_")
     return f"{name}/{headers.get('x-claude-code-agent-id', '')}" if len(name) >= SHORTEST_ID else ""
+
+
+class Owners:
+    """A session keeps its first owner under a new key, if it shows the whole history that was last folded."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._folded: OrderedDict[str, tuple[str, int, bytes]] = OrderedDict()  # the owner, the length and a digest
+        self._proven: OrderedDict[tuple[str, str], str] = OrderedDict()
+
+    def remember(self, session: str, owner: str, api: Format, request: Request) -> None:
+        self._put(self._folded, session, (owner, len(request.messages), _digest(api, request.messages)))
+
+    def of(self, session: str, given: str, api: Format, request: Request) -> str:
+        if proven := self._proven.get((session, given)):
+            return proven
+        owner, length, digest = self._folded.get(session, (given, 0, b""))
+        is_by_key = owner.startswith("key-") and "/" not in owner  # a named owner must be able to erase by name
+        if owner == given or not is_by_key or _digest(api, request.messages[:length]) != digest:
+            return given
+        self._put(self._proven, (session, given), owner)
+        return owner
+
+    def _put(self, table: OrderedDict[Any, Any], key: object, value: object) -> None:
+        with self._lock:
+            table[key] = value
+            table.move_to_end(key)
+            if len(table) > MOST_SESSIONS:
+                table.popitem(last=False)
+
+
+def _digest(api: Format, messages: Sequence[Json]) -> bytes:
+    return fingerprint(list(map(api.identity, messages)))
 
 
 class Session(NamedTuple):

@@ -51,6 +51,7 @@ NAMED: dict[str, Strategy] = {
 }
 
 _DEFAULT = "finished,steplog"
+LOSSY = (KeyFacts, Mask, FinishedFirst, PriorityTruncate, SlidingWindow, Truncate)  # they fold only when they must
 PRESETS: dict[str, dict[str, Any]] = {
     "coding": {"strategy": _DEFAULT, "keep_rounds": 5},
     "research": {"strategy": _DEFAULT, "keep_rounds": 10},

@@ -28,6 +28,7 @@ class Usage(NamedTuple):
     input: int
     cached: int
     output: int
+    written: int = 0
 
 
 def error(api, failure):
@@ -176,8 +177,8 @@ def _anthropic(body, reply, usage, id):
         "stop_reason": "tool_use" if reply.calls else "end_turn",
         "stop_sequence": None,
         "usage": {
-            "input_tokens": 1,
-            "cache_creation_input_tokens": usage.input - usage.cached - 1,
+            "input_tokens": usage.input - usage.cached - usage.written,
+            "cache_creation_input_tokens": usage.written,
             "cache_read_input_tokens": usage.cached,
             "output_tokens": usage.output,
         },

@@ -5,11 +5,13 @@ import json
 import re
 import sys
 import threading
+import time
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
 from . import replies
+from .cache import PromptCache
 from .replies import Failure, Reply, Usage
 from .rules import check, tool_names
 
@@ -35,6 +37,7 @@ class Asked:
     problems: tuple = ()
     tokens: int = 0
     cached: int = 0
+    written: int = 0
     status: int = 0
     hung_up: bool = False
 
@@ -83,7 +86,8 @@ class FakeProvider:
         self.rules = {"successors": {}, **rules}
         self.rewrite = list
         self.asked = []
-        self._prefixes = set()
+        self.clock = time.time
+        self._cache = PromptCache(lambda: self.clock())
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.fake = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -120,7 +124,9 @@ class FakeProvider:
         reply = self.model(asked)
         if isinstance(reply, Failure):
             return reply
-        usage = Usage(asked.tokens, asked.cached, 1 + self.count(f"{reply.thinking}{reply.text}{reply.calls}"))
+        usage = Usage(
+            asked.tokens, asked.cached, 1 + self.count(f"{reply.thinking}{reply.text}{reply.calls}"), asked.written
+        )
         whole = replies.WHOLE[asked.api](asked.body, reply, usage, id)
         for item, successor in pairwise(whole.get("output", [])):
             if item["type"] == "reasoning":
@@ -133,12 +139,21 @@ class FakeProvider:
         sizes = [self.count(text) + 1 for text in texts]
         while self.truncate and sum(sizes) > self.window and len(sizes) > 2:
             del texts[1], sizes[1]
-        prefix = None
-        for text, size in zip(texts, sizes, strict=True):
-            prefix = hash((prefix, text))
-            asked.cached += size * (prefix in self._prefixes)
-            self._prefixes.add(prefix)
+        blocks = [(text, size, None) for text, size in zip(texts, sizes, strict=True)]
+        if asked.api == "anthropic":
+            blocks = [(text, self.count(text), marker) for text, marker in _anthropic_blocks(asked.body)]
+        cached, written = self._cache.charge(blocks, is_automatic=asked.api != "anthropic")
+        asked.cached = min(cached, sum(sizes))
+        asked.written = min(written, sum(sizes) - asked.cached)
         asked.tokens = sum(sizes) + 1
+
+
+def _anthropic_blocks(body):
+    holders = [body.get("tools") or [], body.get("system") or [], *(each["content"] for each in body["messages"])]
+    blocks = [block for each in holders for block in ([{"text": each}] if isinstance(each, str) else each)]
+    for block in blocks:
+        automatic = body.get("cache_control") if block is blocks[-1] else None
+        yield "\n".join(strings(block)), block.get("cache_control") or automatic
 
 
 class _Server(ThreadingHTTPServer):

@@ -36,7 +36,9 @@ class StepLog:
             kept = draft.keeping(draft.last_replies(draft.keep_rounds)).newest(int(MOST_KEPT * draft.room))
         largeness = min(max(draft.room - SMALL_ROOM, 0) / (LARGE_ROOM - SMALL_ROOM), 1)
         depth = SMALL_DEPTH + largeness * (DEPTH - SMALL_DEPTH)
-        return replace(draft.keeping(kept), target=int(depth * draft.room), writer=_write, related_turns=True)
+        return replace(
+            draft.keeping(kept), target=int(depth * draft.room), writer=_write, related_turns=True, folds_early=True
+        )
 
 
 def _write(gap: Gap) -> Log:
