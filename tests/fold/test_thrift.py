@@ -173,7 +173,7 @@ def test_anthropic_finds_the_settled_sections_in_its_cache():
             else:
                 history += dialect.reply("On.", [(f"c{number}", "ls")], "Hm.", sent)
                 history += dialect.results([(f"c{number}", prose(chance, 700))])
-    assert len(hits) >= 4 and all(hits[1:]), hits
+    assert hits[0] == 0 < hits[1] < hits[2] < hits[3]
 
 
 class TestTidying:

@@ -23,7 +23,8 @@ def test_the_sdks_accept_the_fake_and_it_accepts_them(api, stream):
         agent = AGENTS[api](AGENTS[api].connect(fake.url), lambda path: f"text of {path} " * 500, stream)
         assert [agent.step() for _ in range(3)] == [list(reply.calls)] * 3
     assert agent.said == reply.text
-    assert agent.input_tokens == fake.asked[-1].tokens > fake.asked[-1].cached > 0
+    assert agent.input_tokens == fake.asked[-1].tokens > fake.asked[-1].cached
+    assert bool(fake.asked[-1].cached) == (api != "anthropic"), "that one caches only at a marker"
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,8 @@ SHARE_OF_SMALL_ROOM = 0.7
 SHARE_OF_LARGE_ROOM = 0.02
 LEAST_TOKENS = 750
 LEAST_USEFUL = 200
-RESERVE, RESERVED_ROOM = 3.5, 2_000  # the savings must still cover so many more folds, of at most so many tokens
+RESERVE = 6_500  # saved tokens that stay unspent, for the folds that the budget will force
+SMALL_RESERVE = 4  # rooms' worth, where the room is small
 QUESTION = 2_000  # characters
 
 _ASKS = lazy(
@@ -47,7 +48,8 @@ def related_room(history: Sequence[Entry], limit: int) -> int:
 
 def affordable(room: int, saved: float, limit: int) -> int:
     """As much of that room as the `saved` tokens pay for. Each one is written, and brings the next fold nearer."""
-    tokens = int(min(room, (saved - RESERVE * min(limit, RESERVED_ROOM)) / 2))
+    reserve = SMALL_RESERVE * limit if limit <= SMALL_ROOM else RESERVE
+    tokens = int(min(room, (saved - reserve) / 2))
     return tokens if tokens >= min(room, LEAST_USEFUL) else 0
 
 
