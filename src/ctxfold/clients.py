@@ -55,7 +55,8 @@ CONVENTIONS = (
         notice=lazy(rf"(?s)<(?:user|project)_(?:instructions|rules)>|.{{0,300}}?(?:{_RULE_FILE})"),
         attached=lazy(
             rf"(?s)<system-reminder>\s{{0,9}}(?:Contents of|Instructions from:?) [^\n]{{0,300}}?(?:{_RULE_FILE})"
-            r".*?</system-reminder>|--- Newly Discovered Project Context ---.*?--- End Project Context ---"
+            r"(?:(?!<system-reminder>).)*?</system-reminder>"
+            r"|--- Newly Discovered Project Context ---(?:(?!--- Newly).)*?--- End Project Context ---"
         ),
         files=lazy(rf"(?:^|/)(?:{_RULE_FILE})$"),
     ),

@@ -86,6 +86,12 @@ class TestResults:
         printed = f"connecting\ncreated OPS-4417 in queue data\n{SOURCE * 200}"
         assert "created OPS-4417" in folded(*step("t", "bash", printed, command="ticket Export; cat sum.py"))
 
+    def test_a_failure_is_not_put_down_to_a_line_that_reports_none(self):
+        shown = folded(
+            *step("t", "bash", "created OPS-4417\n2 watchers notified\n[exit 1]", command="ticket A; grep b")
+        )
+        assert "→ exit 1" in shown and "exit 1: 2 watchers" not in shown
+
     def test_json_is_cut_between_records(self):
         records = [{"id": f"A{n:05}", "city": "杭州", "paid": n} for n in range(200)]
         header, *rows = blocks_of(json.dumps(records))

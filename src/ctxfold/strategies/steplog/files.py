@@ -15,6 +15,7 @@ from ctxfold.strategies.steplog.steps import Step
 # How closely the agent has attended to a line.
 EDITED, WRITTEN, SOUGHT, SKIMMED = 1.3, 1.0, 1.0, 0.4
 SHORT_FILE = 60  # lines, which are read as closely as a range
+MOST_REPLACEMENTS = 200  # of one edit that are followed
 
 _SAME_SHARE = 0.8  # of the lines where two passages overlap
 
@@ -62,6 +63,9 @@ class File:
             else:
                 kept.append(old)
         self.passages = sorted([*(each for each in kept if each.lines), new], key=lambda each: each.start or 10**9)
+
+    def occurrences(self, text: str) -> int:
+        return sum("\n".join(passage.lines).count(text) for passage in self.passages) if text else 0
 
     def edit(self, edit: Operation, touch: Touch) -> None:
         is_placed = False
@@ -121,7 +125,9 @@ class Files:
             file.passages, file.changed_by, file.is_whole = [], None, False
         if not has_text:
             return
-        if kind == "edit":
+        if kind == "edit" and operation.is_whole and file.occurrences(operation.old) > MOST_REPLACEMENTS:
+            file.changed_by = step
+        elif kind == "edit":
             file.edit(operation, Touch(age, EDITED))
         elif kind == "read":
             if "passages" not in step.remembered:

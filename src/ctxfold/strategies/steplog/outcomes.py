@@ -19,7 +19,8 @@ _STATUS = lazy(
     r"|^(?:exit code:?|(?:process|command) exited with code) (-?\d+)$\n?"
 )
 _WRAPPING = lazy(
-    r"(?s:<system-reminder>.*?</system-reminder>)|\x1b\[[0-9;]{0,20}[A-Za-z]|</?tool_use_error>"
+    r"(?s:<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>)"
+    r"|\x1b\[[0-9;]{0,20}[A-Za-z]|</?tool_use_error>"
     r"|(?m:^(?:</?output>|Output:|(?:Wall time|Chunk ID|Original token count): .*)$\n?)"
 )
 _FAILURE = lazy(
@@ -74,9 +75,11 @@ def telling_line(result: Result) -> str:
         return clipped(raised[-1])
     trouble = severities(tail)
     errors = [tail[number] for number, level in trouble.items() if level >= (MENTION if result.has_failed else ERROR)]
-    if result.has_failed:
+    if result.has_failed and (errors or len(lines) == 1):
         grave = [tail[number] for number, level in trouble.items() if level >= ERROR]
         return clipped((grave or errors or tail)[-1])
+    if result.has_failed:
+        return ""  # any other line would seem to be the cause
     verdicts = [line for line in tail[-30:] if VERDICT.search(line[:LINE])]
     if errors and (not verdicts or errors[-1] in tail[-8:]):
         return ("exit 0, but printed: " if result.status == 0 else "") + clipped(errors[-1])
