@@ -95,7 +95,10 @@ class WorkingSet:
                 self._mentions.append((file, Item(text, self._count(text) + 1, value, self._parent, [file.path])))
                 yield self._mentions[-1][1]
             weight = worth.OUTDATED if file.changed_by else 1
-            weight *= worth.FINISHED["files"] if file.age > attention.request_age else 1
+            if file.age > attention.request_age:
+                weight *= worth.FINISHED["created" if file.state == "created" else "files"]
+            elif not file.was_run:
+                weight *= 1 + worth.JUST_READ * worth.fading(file.age, "moment")
             header = Item("", HEADER + self._count(file.path), 0, self._parent, [file.path])
             self._copies.append(copy := Copy(file))
             for passage in file.passages:

@@ -47,10 +47,11 @@ SEEN_NAME = {"index": 400, "frames": 0, "run": 10, "look": 10, "record": 40, "so
 
 # Factors.
 FRESH = 2.0  # more, for an output that has only just come
+JUST_READ = 1.0  # more, for a file that the open request has only just touched
 LOOKED_UP = 0.4  # what a search or a listing could give again
 REPEATED = 0.35  # the output of a call that was made again
 ANSWERED = 2.0  # more, for a reply that the person has only just answered
-FINISHED = {"steps": 0.6, "output": 0.5, "files": 0.7}  # from an earlier request
+FINISHED = {"steps": 0.6, "output": 0.5, "files": 0.7, "created": 0.5}  # from an earlier request
 OUTDATED = 0.2  # a copy of a file that may have changed
 SCRATCH = 0.45  # a script that was written only to be run, unless it is the newest
 OLD_OUTPUT = 0.3  # the least that an output fades to
@@ -62,7 +63,7 @@ LONG_OUTPUT = 600
 USUAL_VALUES = 4  # new ids in one output; more are a log's, and not what the call was for
 USUAL_REMARK = 200
 SHORTEST_REMARK = 30  # bytes
-HALF_LIFE = {"fresh": 5, "step": 30, "source": 35, "name": 25}  # rounds
+HALF_LIFE = {"moment": 2, "fresh": 5, "step": 30, "source": 35, "name": 25}  # rounds
 
 _FINDS = lazy(
     r"(?i)\b(?:issue|problem|bug|cause[sd]?|because|instead|fix(?:e[sd])?|fail\w*|found|should|must|doesn't|isn't"
