@@ -9,34 +9,23 @@ from typing import Any, NamedTuple
 from ctxfold.entries import Entry, Round, tokens_of
 from ctxfold.errors import CtxfoldError
 from ctxfold.fold.arrival import is_mid_reply
-from ctxfold.fold.draft import Draft, Gap, Log, Strategy, Writer
+from ctxfold.fold.draft import Draft, Gap, Strategy, Writer
 from ctxfold.fold.layout import Laid, Layout, merged_system, spans_outside, standing_system
-from ctxfold.fold.log_call import find_log_call, heading, without_tool_output
+from ctxfold.fold.log_call import heading
 from ctxfold.fold.pairs import settled
 from ctxfold.fold.related import related_turns
 from ctxfold.fold.required import Required, fitted, foldable_rounds, opening_end, repeated
-from ctxfold.fold.sections import SectionSetter
 from ctxfold.fold.sent import LastFold, View
 from ctxfold.fold.shrinking import MessageShrinker
 from ctxfold.fold.stubs import pointing
-from ctxfold.formats.values import without
+from ctxfold.fold.telling import DEPTH, Crowded, Teller
 from ctxfold.history import EntryFactory
 from ctxfold.messages import Json
-from ctxfold.naming import name_of
 from ctxfold.search import HistoryIndex
-from ctxfold.shrink import shrink_with
 from ctxfold.state.notes import Notes
-from ctxfold.tokens import Count
 
-DEPTH = 0.6  # of the room: where a fold lands
-LOG_FLOOR = 0.25  # of the room: what the log gets even when the rounds alone reach the target
-SUMMARY_SHARE = 0.35  # of the log's room
 QUOTATION_SHARE = 0.3  # of the spare room: the most that the user's standing instructions take
-YIELDING = 0.75  # of the recent rounds: the most that they give up for what is in force
-MOST_TRIES = 5  # at sections that fit
 OWNING_UP = 30  # tokens of the mark for a call's arguments, which comes after the fitting
-LEGEND_TOKENS = 30
-LEAST_LOG_TOKENS = 24
 
 
 class TooLarge(Exception):
@@ -44,13 +33,6 @@ class TooLarge(Exception):
 
     def __init__(self, breakdown: dict[str, int]) -> None:
         self.breakdown = breakdown
-
-
-class _Crowded(Exception):
-    """What is in force would fit, if the recent rounds took less."""
-
-    def __init__(self, wanted: int) -> None:
-        self.wanted = wanted
 
 
 class Folded(NamedTuple):
@@ -83,7 +65,6 @@ class Fold:
     settled_end: int = -1  # the last fold's
     in_force: int = 0  # what a first try has found the log to need
     repairs: list[str] = field(default_factory=list)
-    summary: Log | None = None
     unfinished: int | None = None
 
     @property
@@ -91,13 +72,17 @@ class Fold:
         return self.shrinker.factory
 
     def run(self) -> Folded:
+        count = self.factory.counter.text
+        gap = Gap(self.history, (), (), (), self.notes, 0, count, None, self.cache, keep_tools=self.keep_tools)
+        gap = replace(gap, is_asked=self.is_asked, is_cached=self.is_cached)
+        teller = Teller(gap, self.start, self.limit, self.factory, self.summarize, self.memo)
         try:
-            return self._try()
-        except _Crowded as crowded:
+            return self._try(teller)
+        except Crowded as crowded:
             self.in_force = crowded.wanted
-            return self._try()
+            return self._try(teller)
 
-    def _try(self) -> Folded:
+    def _try(self, teller: Teller) -> Folded:
         required, older = self._required()
         layout, spare = self._fit(required)
         system = standing_system(
@@ -116,7 +101,7 @@ class Fold:
         if related:
             turns = related_turns(self.history, self._spans(layout), related, self.index, self.factory)
             layout = layout._replace(related=turns)
-        layout, laid = self._tell(layout, draft)
+        layout, laid = teller.tell(layout, draft, may_ask_for_room=not self.in_force)
         shares = {
             "task": tokens_of([*layout.opening, *(() if layout.sections else layout.still_repeated)]),
             "log": count(layout.log) + sum(tokens_of(block.entries) for block in layout.sections),
@@ -126,14 +111,14 @@ class Fold:
         last = LastFold(
             laid.log_end,
             shares,
-            self.memo,
+            teller.memo,
             None,
             self.unfinished,
             draft.related_turns,
             draft.folds_early,
             self._marks(laid),
         )
-        return Folded(view, last, tuple(dict.fromkeys(self.repairs)), self.summary.report if self.summary else None)
+        return Folded(view, last, tuple(dict.fromkeys(self.repairs)), teller.summary.report if teller.summary else None)
 
     def _marks(self, laid: Laid) -> tuple[int, ...]:
         """The ends of the sections that are now settled, and of those that were."""
@@ -243,91 +228,6 @@ class Fold:
             while older and excess > 0:
                 excess -= older.pop(0).tokens
 
-    def _tell(self, layout: Layout, draft: Draft) -> tuple[Layout, Laid]:
-        """Add the summary and the log, in what room is left."""
-        laid = layout.laid(self.factory)
-        if laid.tokens > self.limit:
-            layout = layout._replace(related=())
-            laid = layout.laid(self.factory)
-        spans = self._spans(layout)
-        if not spans or not (draft.writer or self.summarize):
-            return layout, laid
-        log_call = find_log_call(self.history, spans, self.factory)
-        count = self.factory.counter.text
-        if log_call and log_call.tokens > (self.limit - laid.tokens) / 2:
-            log_call = None
-        free = self.limit - laid.tokens - LEGEND_TOKENS - (log_call.tokens if log_call else 0)
-        room = min(free, max(draft.target - draft.tokens, int(LOG_FLOOR * draft.target / DEPTH)))
-        # Sections show a person's words in their place, so they need no quotations.
-        unquoted = layout._replace(log="", anchors=self.notes.render(count, 0, lambda _: False))
-        most = self.limit - laid.tokens + count(layout.anchors) - count(unquoted.anchors) - LEGEND_TOKENS
-        if room < LEAST_LOG_TOKENS:
-            return layout, laid
-
-        shown = [*self.history[: self.start], *layout.kept, *layout.still_repeated]
-        shrunk = tuple(entry.position for entry in layout.rounds[-1].entries if entry.edited and entry.position >= 0)
-        history = self.history if log_call else without_tool_output(self.history)
-        carries = self.factory.format.carries_text if log_call else lambda _: False
-        gap = Gap(history, spans, shown, shrunk, self.notes, room, count, None, self.cache)
-        gap = replace(gap, most=most, keep_tools=self.keep_tools, can_carry=carries, is_asked=self.is_asked)
-        gap = replace(gap, is_cached=self.is_cached)
-        if self.summary is None:
-            self.summary = self._write("summary", self.summarize, gap, SUMMARY_SHARE if draft.writer else 1)
-        summary, memo = self.summary, self.memo
-        excess = count(summary.text) + count(summary.quotes)
-        for _ in range(MOST_TRIES):
-            gap = replace(gap, room=gap.room - excess, most=gap.most - excess)
-            self.memo = memo
-            log = self._write_log(draft.writer, gap)
-            if not log.sections:
-                break
-            if not self.in_force and log.wanted > gap.most and log.wanted <= gap.most + YIELDING * draft.tokens:
-                self.memo = memo
-                raise _Crowded(log.wanted + LEGEND_TOKENS + excess)
-            told = self._in_sections(unquoted, log, summary, bool(log_call))
-            if (excess := (full := told.laid(self.factory)).tokens - self.limit) <= 0:
-                return told, full
-            excess = max(2 * excess, gap.most // 8)
-            gap = replace(gap, room=max(gap.room, excess + 1), is_cached=False)
-
-        text, quotes = _joined(summary.text, log.text), _joined(summary.quotes, log.quotes)
-        while text or quotes:
-            told = layout._replace(
-                log_call=log_call if text else None,
-                log=_joined(heading(self.history, spans, log.legend if log.text else ""), text),
-                anchors=_joined(quotes, layout.anchors),
-            )
-            full = told.laid(self.factory)
-            if (excess := full.tokens - self.limit) <= 0:
-                return told, full
-            text, quotes = (_trimmed(text, excess, count), quotes) if text else ("", "")
-        return layout, laid
-
-    def _in_sections(self, layout: Layout, log: Log, summary: Log, has_tool_output: bool) -> Layout:
-        """A summary opens the last section that may hold it."""
-        sections = list(log.sections)
-        homes = [at for at, each in enumerate(sections) if each.call or not (has_tool_output or each.is_kept)]
-        if homes and (text := _joined(summary.text, log.text)):
-            sections[homes[-1]] = sections[homes[-1]]._replace(text=_joined(text, sections[homes[-1]].text))
-        blocks = SectionSetter(self.history, layout.still_repeated, self.factory).blocks(sections)
-        anchors = _joined(summary.quotes, log.quotes, layout.anchors)
-        settled = sections[log.settled].span.start if 0 < log.settled < len(sections) else 0
-        return layout._replace(sections=[block for block in blocks if block.entries], anchors=anchors, settled=settled)
-
-    def _write(self, name: str, writer: Writer | None, gap: Gap, share: float) -> Log:
-        if not writer or gap.room <= 0:
-            return Log()
-        log = writer(replace(gap, room=int(gap.room * share), memo=self.memo.get(name)))
-        self.memo = self.memo | {name: log.memo}
-        return log
-
-    def _write_log(self, writer: Writer | None, gap: Gap) -> Log:
-        """A strategy may hand over to another writer, so each has a memo of its own."""
-        name = f"log:{getattr(writer, '__module__', '')}.{name_of(writer)}"
-        if writer and "log" in self.memo:  # a fold stored by release 0.1.0 does not name its writer
-            self.memo = without(self.memo, "log") | {name: self.memo["log"]}
-        return self._write(name, writer, gap, 1)
-
     def _headed(self, layout: Layout) -> Layout:
         spans = self._spans(layout)
         return layout._replace(log=heading(self.history, spans) if spans else "")
@@ -343,12 +243,3 @@ class Fold:
 
 def _is_compaction(round_: Round) -> bool:
     return any(part.kind == "compaction" for entry in round_.entries for part in entry.message.parts)
-
-
-def _joined(*texts: str) -> str:
-    return "\n".join(filter(None, texts))
-
-
-def _trimmed(text: str, excess: int, count: Count) -> str:
-    room = count(text) - excess - 1
-    return shrink_with(text, room, "", count) if room >= LEAST_LOG_TOKENS else ""

@@ -41,18 +41,6 @@ class Plan(NamedTuple):
         sent, folded, view, overhead = self.sent, self.folded, self.sent.view, terms.budget - terms.room
         task = next((entry.tokens for entry in view.entries if entry.words), 0)
         shares = sent.fold.shares or {"task": min(task, view.tokens), "log": 0, "anchors": 0}
-        sizes = (
-            {} if view is self.appended.view else {each.position: each.tokens for each in self.appended.view.entries}
-        )
-        edited = (
-            [
-                entry
-                for entry in view.entries[: len(view.entries) - view.verbatim]
-                if entry.edited and not entry.annotated
-            ]
-            if sizes
-            else []
-        )
         tokens = sent.calibration.estimate(overhead + size_of(view, terms))
         return Report(
             terms.budget,
@@ -61,13 +49,18 @@ class Plan(NamedTuple):
             terms.fixed | shares | {"recent": max(size_of(view, terms) - sum(shares.values()), 0)},
             folded=folded is not None,
             folds=sent.folds,
-            shrunk=tuple([entry.public_ref for entry in edited if entry.tokens < sizes.get(entry.position, 0)]),
+            shrunk=() if view is self.appended.view else self._shrunk(),
             repairs=(folded.repairs if folded else ()) + (_LOST,) * history.has_lost_refs,
             over_budget=tokens > terms.budget,
             summary=folded.summary if folded else None,
             condensed=self.condensed,
             advice=_THRASHING.format(2 * terms.budget) if sent.watch.forced.bit_count() > 5 else "",
         )
+
+    def _shrunk(self) -> tuple[int | str, ...]:
+        sizes = {entry.position: entry.tokens for entry in self.appended.view.entries}
+        edited = (entry for entry in self.sent.view.entries if entry.edited and not entry.annotated)
+        return tuple(entry.public_ref for entry in edited if entry.tokens < sizes.get(entry.position, 0))
 
 
 def plan(last: Sent, history: History, terms: Terms) -> Plan:

@@ -22,8 +22,8 @@ SHARE_OF_SMALL_ROOM = 0.7
 SHARE_OF_LARGE_ROOM = 0.02
 LEAST_TOKENS = 750
 LEAST_USEFUL = 200
-RESERVE = 6_500  # saved tokens that stay unspent, for the folds that the budget will force
-SMALL_RESERVE = 4  # rooms' worth, where the room is small
+# Saved tokens that stay unspent, for the folds that the budget will force. A small room has more of those.
+RESERVE, SMALL_ROOMS_RESERVE = 6_500, 8_000
 QUESTION = 2_000  # characters
 
 _ASKS = lazy(
@@ -48,7 +48,7 @@ def related_room(history: Sequence[Entry], limit: int) -> int:
 
 def affordable(room: int, saved: float, limit: int) -> int:
     """As much of that room as the `saved` tokens pay for. Each one is written, and brings the next fold nearer."""
-    reserve = SMALL_RESERVE * limit if limit <= SMALL_ROOM else RESERVE
+    reserve = min(SMALL_ROOMS_RESERVE, 4 * limit) if limit <= SMALL_ROOM else RESERVE
     tokens = int(min(room, (saved - reserve) / 2))
     return tokens if tokens >= min(room, LEAST_USEFUL) else 0
 

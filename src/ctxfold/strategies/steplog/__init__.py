@@ -1,8 +1,8 @@
 """The default strategy: keep what is in force and the newest rounds, and tell of the rest in a log.
 
 `steps` reads each call, with `shell`, `scripts`, `operations`, `listings` and `outcomes`. `in_force` says what
-stays as it is. `story` and `working_set` offer the rest as items, `worth` values them, `choice` picks, and `writer`
-puts it together.
+stays as it is. `story`, `lines` and `working_set` offer the rest as items, `worth` values them, `choice` picks, and
+`writer` puts it together.
 """
 
 from __future__ import annotations

@@ -55,7 +55,8 @@ class Copy:
     file: File
     blocks: list[_Block] = field(default_factory=list)
 
-    def text(self) -> str:
+    def text(self, end: int) -> str:
+        """`end` is the position at which the log ends."""
         lines: list[str] = []
         is_joined = False
         for block in self.blocks:
@@ -70,7 +71,7 @@ class Copy:
             return ""
         file = self.file
         lines += [] if is_joined and file.is_whole else [GAP]
-        state = f"as of #{file.step.entry.ref}"
+        state = f"as of #{file.step.entry.ref}" + " (a step further down)" * (file.step.entry.position >= end)
         if file.changed_by:
             state = f"OUTDATED: as it was before #{file.changed_by.entry.ref}, which may have changed it"
         return f"File {file.path}, {state}:\n" + fenced("\n".join(lines).strip("\n"))
@@ -106,14 +107,14 @@ class WorkingSet:
                 is_model = file.was_run and (file is not newest or len(passage.lines) < SHORT_SCRIPT)
                 is_model |= file.state == "created" and file.age > attention.request_age
                 cuts = [_Cut(0, len(passage.lines), None, "")] if is_model else list(_cuts(passage.lines))
-                scale = worth.SCRATCH if file.was_run and file is not newest else 1
+                scale = worth.SCRATCH if is_model and file is not newest else 1
                 copy.blocks += self._blocks(passage, cuts, header, file.age, weight * scale, attention)
             yield from (block.item for block in copy.blocks)
 
-    def text(self, in_view: Collection[int]) -> str:
+    def text(self, in_view: Collection[int], end: int) -> str:
         """A file needs no copy if a message that is still `in_view` wrote all of it."""
         wanted = (copy for copy in self._copies if not copy.file.written_at or copy.file.written_at not in in_view)
-        copies = {copy.file: text for copy in wanted if (text := copy.text())}
+        copies = {copy.file: text for copy in wanted if (text := copy.text(end))}
         others = [item.text for file, item in self._mentions if item.is_chosen and file not in copies]
         return "\n".join([*([f"Other files: {', '.join(others)}"] if others else []), *copies.values()])
 

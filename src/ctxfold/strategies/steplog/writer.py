@@ -11,9 +11,10 @@ from ctxfold.strategies.steplog import worth
 from ctxfold.strategies.steplog.choice import choose
 from ctxfold.strategies.steplog.files import Files
 from ctxfold.strategies.steplog.in_force import InForce, in_force
+from ctxfold.strategies.steplog.lines import Scene
 from ctxfold.strategies.steplog.memo import memo_of, settled_sections
 from ctxfold.strategies.steplog.steps import Step
-from ctxfold.strategies.steplog.story import HEADING, Scene, Story
+from ctxfold.strategies.steplog.story import HEADING, Story
 from ctxfold.strategies.steplog.stretches import Stretch, read_stretch
 from ctxfold.strategies.steplog.working_set import Attention, WorkingSet
 from ctxfold.text.names import names_in, scanner
@@ -70,11 +71,8 @@ def write_log(gap: Gap) -> Log:
             sections.append(Section(part.span, is_kept=True, edits=held.edits[part]))
         else:
             is_cached = is_first and all(each.is_kept and not each.edits for each in sections)
-            text = (
-                files.text({at for each in sections if each.is_kept for at in each.span})
-                if files and part is home
-                else ""
-            )
+            in_view = {at for each in sections if each.is_kept for at in each.span} if part is home else ()
+            text = files.text(in_view, part.span.stop) if files and part is home else ""
             sections += part.sections(text, is_cached * CACHED_SHARE)
     told = sum(_told_tokens(each, held, gap) for each in sections[:lasting])
     return Log(sections=sections, wanted=held.wanted, memo=memo_of(sections[:lasting], told, gap), settled=lasting)

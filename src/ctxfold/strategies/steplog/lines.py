@@ -1,0 +1,122 @@
+"""A step's line in the log, and the pieces of its output that could go under it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ctxfold import clients
+from ctxfold.fold.draft import Gap
+from ctxfold.strategies.steplog import worth
+from ctxfold.strategies.steplog.blocks import Block, blocks_of, ids_by_field, paragraphs_of
+from ctxfold.strategies.steplog.choice import Item
+from ctxfold.strategies.steplog.steps import Step
+from ctxfold.text.names import names_in
+
+GAP_MARK = 2  # tokens
+MOST_BLOCKS = 400  # of one output, half from each end
+LONGEST_QUERY = 600  # characters
+
+_LASTING = ("value", "figures", "row", "record")  # worth as much at the end of a run as when they came
+
+
+class Scene(NamedTuple):
+    """Where a round stands in the run."""
+
+    age: int  # in rounds
+    emphasis: float
+    is_finished: bool  # a later request has come
+    query: str  # what the agent was after
+
+
+class Sized(NamedTuple):
+    block: Block
+    tokens: int
+    names: set[str]
+    rate: float
+
+
+@dataclass
+class Line:
+    """A step, or several alike in a row."""
+
+    steps: list[Step]
+    item: Item
+    said: list[Item] = field(default_factory=list)
+    detail: Item | None = None
+    index: Item | None = None  # the ids in a result that is JSON
+    body: list[Item] = field(default_factory=list)
+    repeated_at: str = ""
+
+
+def index_of(step: Step, scene: Scene, line: Line, gap: Gap) -> Item | None:
+    if "index" not in step.remembered:
+        text = ids_by_field(step.output)
+        step.remembered["index"] = text, gap.count(text) + 3, names_in(text)
+    text, tokens, names = step.remembered["index"]
+    each = worth.SEEN_NAME["index"] * scene.emphasis * worth.fading(scene.age, "name", 0.15)
+    return Item(text, tokens, 0, line.item, names, each) if text else None
+
+
+def body_of(step: Step, scene: Scene, line: Line, gap: Gap) -> list[Item]:
+    if "blocks" not in step.remembered:
+        step.remembered["blocks"] = _sized(step, scene.query, gap)
+    is_unique, finished = step.kind == "run", worth.FINISHED["steps"] if scene.is_finished else 1
+    lasting = scene.emphasis * (1 + worth.FRESH * worth.fading(scene.age, "fresh"))
+    lasting *= 1 if is_unique else worth.LOOKED_UP * finished
+    heed = (worth.FINISHED["output"] if scene.is_finished else 1) * (worth.REPEATED if line.repeated_at else 1)
+    passing = lasting * worth.fading(scene.age, "step", worth.OLD_OUTPUT) * heed
+    near = worth.fading(scene.age, "name", 0.15)
+    items: list[Item] = []
+    values = sum(each.block.kind == "value" for each in step.remembered["blocks"])
+    for block, tokens, names, rate in step.remembered["blocks"]:
+        value = tokens * rate * (lasting if is_unique and block.kind in _LASTING else passing)
+        value += (
+            scene.emphasis * worth.NEW_VALUE / values * (values <= worth.USUAL_VALUES)
+            if is_unique and block.kind == "value"
+            else 0
+        )
+        has_query = block.kind == "row" and line.detail and len(step.detail) <= LONGEST_QUERY
+        parent = items[block.lead] if block.lead is not None else line.detail if has_query else line.item
+        kind = "record" if block.kind == "record" else "run" if is_unique else "look"
+        each = worth.SEEN_NAME["frames" if block.kind == "frames" else kind] * near * bool(rate)
+        items.append(Item(block.text, tokens + GAP_MARK, value, parent, names, each))
+    return items
+
+
+def _sized(step: Step, query: str, gap: Gap) -> list[Sized]:
+    from ctxfold.shrink import shrink_with
+
+    text, is_report = step.output, clients.tool_key(step.call.name) in clients.REPORTERS
+    query = f"{step.call.readable[:300]}\n{query}"
+    if text.lstrip()[:15].lower().startswith(("<!doctype html", "<html")):
+        text = shrink_with(text, 1_500, query, gap.count)
+    blocks = paragraphs_of(text) if is_report else blocks_of(text)
+    matches = [0.0] * len(blocks)
+    if len(blocks) > 4 and step.kind == "run" and sum(block.kind in ("passage", "record") for block in blocks) > 2:
+        from ctxfold.search.relevance import relevance  # it needs numpy
+
+        matches = relevance([block.text for block in blocks], query).tolist()
+    if len(blocks) > MOST_BLOCKS:
+        blocks, matches = _thinned(blocks, matches)
+    sizes = [gap.count(block.text) for block in blocks]
+    rates = worth.of_output(blocks, sum(sizes), matches, is_report)
+    return [Sized(*row) for row in zip(blocks, sizes, (names_in(block.text) for block in blocks), rates, strict=True)]
+
+
+def _thinned(blocks: list[Block], matches: list[float]) -> tuple[list[Block], list[float]]:
+    """The blocks that could be chosen at all, with a mark for each run of the others."""
+    edge = MOST_BLOCKS // 4
+    best = sorted(range(len(blocks)), key=lambda at: (blocks[at].kind != "error", -matches[at]))[: 2 * edge]
+    wanted = {*range(edge), *range(len(blocks) - edge, len(blocks)), *best}
+    for at in reversed(range(len(blocks))):
+        wanted.update([lead] if at in wanted and (lead := blocks[at].lead) is not None else ())
+    kept, scores, places = list[Block](), [], {}
+    for at in sorted(wanted):
+        if at and at - 1 not in wanted:
+            kept.append(Block("[…]\n", "lead"))
+            scores.append(0.0)
+        places[at] = len(kept)
+        kept.append(blocks[at]._replace(lead=None if (lead := blocks[at].lead) is None else places[lead]))
+        scores.append(matches[at])
+    return kept, scores
