@@ -39,8 +39,9 @@ def check(seed, folder):
     rng, path = random.Random(seed), folder / "log.jsonl"
     path.write_bytes(damaged(rng))
     with suppress(CtxfoldError):
-        comparison = replay(path, rng.choice([1, 600, 1500]), strategies=[], budgets=[])
+        comparison = replay(path, rng.choice([1, 600, 1500, "auto"]), strategies=[], budgets=[])
         comparison.save_html(folder / "report.html")
         assert comparison.rows[0].totals.calls == comparison.whole.calls > 0
+        assert all(0 <= totals.net_cost < 100 for totals in (comparison.whole, comparison.recorded))
         return True
     return False

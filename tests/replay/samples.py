@@ -1,7 +1,9 @@
 """A small run, and the files that each kind of agent would save it in."""
 
 import json
+from datetime import UTC, datetime
 
+from ctxfold import count_tokens
 from tests.support.runs import SYSTEM, TASK, call, output, result, user
 
 
@@ -63,6 +65,36 @@ def claude_code(count=8):
     return records
 
 
+def stamp(seconds):
+    return datetime.fromtimestamp(1_767_225_600 + seconds, UTC).isoformat().replace("+00:00", "Z")
+
+
+def metered(count=8, fixed=0, pauses=(), lifetime=300, rows=12, states_lifetime=True, model="claude-sonnet-4-5"):
+    """A Claude Code log with the usage that Anthropic would report. `pauses` are seconds, by the call that follows."""
+    records, messages, now, cached = [asked("r-1", None, TASK, timestamp=stamp(0))], [user(TASK)], 0, 0
+    for step in range(count):
+        now += (pause := dict(pauses).get(step, 10))
+        tokens = fixed + count_tokens(messages, "claude-sonnet-4-5", format="anthropic")
+        read = cached if pause <= lifetime else 0
+        usage = {"input_tokens": 0, "cache_read_input_tokens": read, "cache_creation_input_tokens": tokens - read}
+        if states_lifetime:
+            usage["cache_creation"] = {f"ephemeral_{'1h' if lifetime > 300 else '5m'}_input_tokens": tokens - read}
+        block = use(f"c{step}") | {"input": {"command": f"inspect table_{max(step - 1, 0):03}x"}}
+        outcome = answer(f"c{step}") | {"content": f"table_{step:03}x\n{output(f'c{step}', rows)}"}
+        records += [
+            replied(f"u{step}", f"r{step - 1}", block, model=model, timestamp=stamp(now)),
+            asked(f"r{step}", f"u{step}", [outcome], timestamp=stamp(now)),
+        ]
+        records[-2]["message"]["usage"], cached = usage | {"output_tokens": 50}, tokens
+        messages += [{"role": "assistant", "content": [block]}, user([outcome])]
+    return records
+
+
+def counted(tokens, cached=0):
+    usage = {"input_tokens": tokens, "cached_input_tokens": cached, "output_tokens": 9}
+    return rollout("event_msg", type="token_count", info={"last_token_usage": usage, "total_token_usage": usage})
+
+
 def codex(count=8):
     records = [
         rollout("session_meta", id="s1", base_instructions={"text": SYSTEM}),
@@ -75,6 +107,7 @@ def codex(count=8):
             rollout("response_item", type="reasoning", summary=[], content=None, encrypted_content="gAAAA" * 20),
             rollout("response_item", type="function_call", name="shell", arguments="{}", call_id=f"c{step}"),
             rollout("event_msg", type="token_count", info=None),
+            counted(250 + 150 * step, 150 * step),
             rollout("response_item", type="function_call_output", call_id=f"c{step}", output=output(f"c{step}")),
         ]
     return records
@@ -99,4 +132,4 @@ def requests(count=8):
     return [{"model": "gpt-4o", "messages": forgetful(count + more)[more:]} for more in range(2)]
 
 
-KINDS = {kind.__name__: kind for kind in (forgetful, requests, claude_code, codex, swe_agent, mini_swe_agent)}
+KINDS = {kind.__name__: kind for kind in (forgetful, requests, claude_code, metered, codex, swe_agent, mini_swe_agent)}

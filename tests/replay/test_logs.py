@@ -3,7 +3,7 @@ import pytest
 from ctxfold import formats
 from ctxfold.replay import replay, transcripts
 from tests.replay import samples
-from tests.replay.samples import answer, asked, lines, replied, rollout, said, text, use
+from tests.replay.samples import answer, asked, counted, lines, replied, rollout, said, text, use
 from tests.support.fake_provider import check
 from tests.support.needs import CORPUS
 from tests.support.runs import SYSTEM, TASK
@@ -78,6 +78,30 @@ def test_codex_gives_its_instructions_model_and_items():
     assert (body["instructions"], body["model"], len(body["input"])) == (SYSTEM, "gpt-5-codex", 8)
 
 
+@pytest.mark.parametrize("comes_first", [False, True], ids=["count after its reply", "count ahead of it"])
+def test_codex_gives_each_reply_its_own_count(comes_first):
+    records = [said("user", TASK)]
+    for step, tokens in enumerate([1000, 2000, None, 4000]):
+        reply = [
+            rollout("response_item", type="reasoning", summary=[]),
+            rollout("response_item", type="function_call", name="shell", arguments="{}", call_id=f"c{step}"),
+        ]
+        count, repeat = [counted(tokens, 500)] if tokens else [], [counted(1000, 500)] if step == 1 else []
+        records += [rollout("turn_context", model="gpt-5"), *repeat, *(count + reply if comes_first else reply + count)]
+        records.append(rollout("response_item", type="function_call_output", call_id=f"c{step}", output="ok"))
+    [run] = transcripts.parse(lines(records), "log")
+    usages = {at: each.usage and each.usage[:2] for at, each in run.receipts.items()}
+    assert usages == {1: (1000, 500), 4: (2000, 500), 7: None, 10: (4000, 500)}
+    assert all(each.time for each in run.receipts.values())
+
+
+def test_mini_swe_agent_gives_its_usage_and_times():
+    [record] = samples.mini_swe_agent(2)
+    record["messages"][4]["extra"] = {"timestamp": 1.7e9, "response": {"usage": {"prompt_tokens": 900}}}
+    receipt = transcripts.parse(lines([record]), "log")[0].receipts[4]
+    assert (receipt.time, receipt.usage.input) == (1.7e9, 900)
+
+
 def test_codex_rolls_back_a_persons_turns():
     notice = said("user", "<environment_context>moved</environment_context>")
     turns = [said("user", "first"), said("assistant", "one"), said("user", "wrong"), notice, said("assistant", "two")]
@@ -109,7 +133,12 @@ def test_each_kind_of_log_replays(kind, tmp_path):
 def test_logs_that_the_real_tools_wrote():
     if not (CORPUS / "transcripts").is_dir():
         pytest.skip("The recorded corpus is not beside this checkout.")
-    comparison = replay(CORPUS / "transcripts", 6000, strategies=[], budgets=[])
+    comparison = replay(CORPUS / "transcripts", 64_000, strategies=[], budgets=[])
     totals = comparison.rows[0].totals
     assert len(comparison.runs) >= 4 and all("pi.jsonl" in warning for warning in comparison.warnings)
     assert totals.folds and not totals.invalid and not totals.over_budget
+    for run in comparison.runs:
+        if "claude-code-long" in run.name:
+            assert run.recorded.calls == run.whole.calls
+            assert run.whole.tokens == pytest.approx(run.recorded.tokens, rel=0.05)
+            assert run.whole.cost == pytest.approx(run.recorded.cost, rel=0.1)

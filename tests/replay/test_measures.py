@@ -34,12 +34,12 @@ def test_the_cache_holds_the_prefix_that_the_previous_request_had():
 
 def test_an_action_is_the_calls_or_else_the_code_or_else_the_words():
     def used(message):
-        return facts.used_by([CHAT.read(message)])
+        return facts.names_in([CHAT.read(message)])
 
     assert used(call("1", text="see a_name", arguments={"command": "cat src/app.py."})) == ["src/app.py"]
-    assert used(assistant("Not my_words:\n```sh\nrun parseRow  with   all of its flags\n```")) == [
-        "parseRow",
-        "run parseRow with all of its flags",
+    assert used(assistant("Not my_words:\n```sh\nrun parseRow  with   all of its flags\n```")) == ["parseRow"]
+    assert used(call("1", arguments={"timeout": 120000, "todos": [{"status": "in_progress", "id": 1234567}]})) == [
+        "1234567"
     ]
     assert used(assistant("订单A12345已经发货")) == ["A12345"]
 
@@ -131,6 +131,48 @@ def test_the_same_run_needs_the_same_facts_in_every_format():
             formats.convert(messages, name), Context("gpt-4o", 1500, strategy="truncate", store=":memory:")
         )
         assert outcome.lost == [f"table_{step:03}x" for step in range(20)], name
+
+
+SOURCE = "     1→def load(path):\n     2→    return open(path)"
+PATCH = "*** Begin Patch\n*** Update File: a\n@@\n-    return open(path)\n+    return None\n*** End Patch"
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"old_string": "    return open(path)\n\nnever shown"},
+        {"edits": [{"oldText": "    return open(path)"}]},
+        {"input": PATCH},
+    ],
+)
+@pytest.mark.parametrize(("shown", "blind"), [("2\t    return open(path)", 0), ("return open(path)", 1), ("gone", 1)])
+def test_an_edit_is_blind_unless_the_view_has_its_lines_exactly(edit, shown, blind):
+    messages = [user(TASK), call("r"), result("r", SOURCE), call("e", arguments=edit)]
+    outcome = measure(
+        {"messages": messages}, lambda given: [*given[:2], result("r", shown)] if given[1:] else given, 900
+    )
+    assert outcome.totals().blind == blind and not outcome.lost
+
+
+def test_each_blind_step_is_charged_one_more_call():
+    outcome = measure(BODY, window, 1500)
+    totals, blind = outcome.totals(), [step for step in outcome.steps if step.lost]
+    looks = sum(0.1 * step.usage.input + 1.25 * 1500 + 5 * 120 for step in blind)
+    assert totals.blind == 20 and totals.net_cost == pytest.approx(totals.cost + looks / 1e6)
+
+
+def test_a_name_in_the_system_prompt_is_never_lost():
+    body = formats.convert(list(map(CHAT.read, forgetful()[1:])), "anthropic") | {"system": "Mind table_000x."}
+    lost = measure(body, lambda history: history[:1] + history[1:][-6:], 1500).lost
+    assert "table_001x" in lost and "table_000x" not in lost
+
+
+def test_a_message_that_only_loses_its_tags_is_the_original():
+    messages = [user("Go on."), assistant("Yes.")] * 4
+    tagged = [message | {"turn_id": number} for number, message in enumerate(messages)]
+    outcome = measure({"messages": tagged}, Context("gpt-4o", store=":memory:"))
+    assert [piece.position for piece in outcome.last_view] == list(range(7))
+    assert outcome.totals() == outcome.whole()
 
 
 def test_totals_add_up_but_the_peak():

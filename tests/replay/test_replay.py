@@ -9,7 +9,7 @@ from ctxfold.replay import Comparison, Totals, replay
 from ctxfold.replay.trial import Policy, Run
 from ctxfold.tokens.models import prices
 from tests.cli.conftest import ctxfold  # noqa: F401
-from tests.replay.samples import claude_code, codex, forgetful, lines
+from tests.replay.samples import claude_code, codex, forgetful, lines, metered
 from tests.support.fake_provider import FakeProvider, Reply
 from tests.support.runs import tool_loop, user
 from tests.support.summarizers import Recorded, inside
@@ -44,9 +44,9 @@ def test_strategies_and_budgets_are_compared():
     comparison = replay(forgetful(), 1500, model="gpt-4o")
     rows = {(row.strategy, row.budget): row.totals for row in comparison.rows}
     assert list(rows) == [(name, 1500) for name in ("steplog", "mask", "truncate")] + [
-        ("steplog", budget) for budget in (750, 3000, 6000)
+        ("steplog", budget) for budget in ("auto", 750, 3000, 6000)
     ]
-    assert all(totals.peak <= budget for (_, budget), totals in rows.items())
+    assert all(totals.peak <= budget for (_, budget), totals in rows.items() if budget != "auto")
     assert rows["steplog", 1500].facts_lost < rows["truncate", 1500].facts_lost
     whole, rates = comparison.whole, prices("gpt-4o")
     fresh = whole.tokens - whole.cached_tokens
@@ -56,19 +56,69 @@ def test_strategies_and_budgets_are_compared():
 @pytest.mark.parametrize(
     ("rows", "budget"),
     [
-        ([(30, 90, 0), (50, 15, 0), (70, 1, 0)], 2),
-        ([(30, 90, 0), (50, 45, 0), (70, 30, 0)], 3),
-        ([(30, 0, 1), (50, 0, 0), (70, 0, 0)], 2),
-        ([(30, 90, 0), (95, 0, 0), (120, 0, 0)], None),
+        ({20: (30, 90, 0), 30: (50, 25, 0), 40: (70, 1, 0)}, 30),
+        ({20: (30, 90, 0), 30: (50, 45, 0), 40: (70, 30, 0)}, 40),
+        ({20: (30, 0, 1), 30: (50, 0, 0), 40: (70, 0, 0)}, 30),
+        ({20: (30, 90, 0), 30: (95, 0, 0), 40: (120, 0, 0)}, None),
+        ({20: (68, 0, 0), "auto": (70, 0, 0)}, "auto"),
+        ({20: (60, 0, 0), "auto": (70, 0, 0)}, 20),
+        ({10: (30, 0, 0), 50: (70, 0, 0), 51: (30, 0, 0)}, 50),
     ],
-    ids=["cheapest with a small loss", "least loss", "never one that is exceeded", "none is worth it"],
+    ids=[
+        "cheapest with few blind steps",
+        "fewest blind steps",
+        "never one that is exceeded",
+        "none is worth it",
+        "the default, if it is nearly as cheap",
+        "a budget that is clearly cheaper",
+        "never below the fixed prompt or above the window",
+    ],
 )
 def test_the_recommended_budget(rows, budget):
-    comparison = Comparison([Policy("steplog", number, {}) for number in (1, 2, 3)])
-    totals = [Totals(cost=cost, folds=1, facts=1000, facts_lost=lost, over_budget=over) for cost, lost, over in rows]
-    comparison.add(Run("run", "", False, 1, Totals(cost=100), totals, [], [], None))
+    comparison = Comparison([Policy("steplog", each, {}) for each in rows])
+    totals = [
+        Totals(cost=cost / 2, look_cost=cost / 2, calls=1000, folds=1, facts=1000, blind=blind, over_budget=over)
+        for cost, blind, over in rows.values()
+    ]
+    comparison.add(Run("run", "", 1, 10, 50, Totals(cost=100), dict(enumerate(totals))))
     assert comparison.to_json()["recommended_budget"] == budget
-    assert comparison.advice[0].startswith(f"Recommended budget: {budget}" if budget else "Keep the default")
+    assert comparison.advice[0].startswith(f"Recommended budget: {budget}" if budget else "Use the default")
+    assert comparison.recipe.command.endswith(f"--budget {budget or 'auto'}")
+
+
+def test_auto_is_the_default_and_impossible_budgets_are_left_out(tmp_path):
+    (tmp_path / "log").write_text(lines(metered(40, fixed=20_000, rows=100)))
+    comparison = replay(tmp_path / "log", window=100_000)
+    assert [row.budget for row in comparison.rows] == ["auto"] * 3 + [32_000, 64_000, 96_000]
+    assert comparison.rows[0].totals.folds and comparison.rows[0].totals.net_cost < comparison.whole.cost
+    assert "above the window: 16,000; 128,000." in " ".join(comparison.notes)
+
+
+def test_what_is_to_be_copied_has_the_settings_and_nothing_from_the_log():
+    body = {"model": "claude'; rm -rf ~ #", "messages": forgetful(2)}
+    command, code = replay(body, strategy="finished, mask", window=9000, **ALONE).recipe
+    assert command == (
+        "ctxfold serve --upstream https://api.anthropic.com --budget auto --strategy 'finished, mask' --window 9000"
+    )
+    assert code == 'client = ctxfold.wrap(client, budget="auto", strategy="finished, mask", window=9000)'
+
+
+def test_no_figure_compares_with_a_request_that_the_model_would_refuse():
+    comparison = replay(forgetful(40), 1500, model="gpt-4o", window=3000, **ALONE)
+    whole, own = comparison.whole, comparison.rows[0].totals
+    shorter = replay(forgetful(40 - whole.beyond_window), 1500, model="gpt-4o", window=3000, **ALONE)
+    assert whole.beyond_window and whole.peak <= 3000 and not shorter.whole.beyond_window
+    assert (whole.tokens, whole.cost, own.net_cost) == (
+        shorter.whole.tokens,
+        shorter.whole.cost,
+        shorter.rows[0].totals.net_cost,
+    )
+    assert own.calls == 40 and own.cost_beyond_window and "would be refused" in " ".join(comparison.notes)
+
+
+def test_a_budget_above_the_window_is_not_said_to_fit():
+    comparison = replay({"model": "gpt-4", "messages": forgetful(30, 60)}, 10**6, **ALONE)
+    assert "would refuse some calls" in comparison.headline and not comparison.recommended
 
 
 def test_a_run_that_reuses_nothing_is_no_ground_for_a_recommendation():
@@ -81,13 +131,20 @@ def test_an_unknown_model_gets_figures_and_their_assumptions():
     body = {"model": "house-7", "messages": forgetful()}
     assumed, given = replay(body, 1500, **ALONE), replay(body, 1500, price=6, **ALONE)
     assert assumed.rows[0].totals.folds and "house-7 are not known" in " ".join(assumed.notes)
+    auto = " ".join(replay(body, price=6, **ALONE).notes)
+    assert "auto folds only near the window" in auto and "taken to be 200,000" in auto and not prices("house-7")
     assert given.whole.cost == pytest.approx(2 * assumed.whole.cost)
 
 
 def test_a_budget_that_cannot_be_met_is_counted_and_explained():
     comparison = replay(forgetful(5), 10, **ALONE)
     assert comparison.rows[0].totals.over_budget == 5
-    assert "5 calls would not fit" in comparison.headline and comparison.advice[0] == "Try a larger budget."
+    assert "5 calls would not fit" in comparison.headline and comparison.advice[0].startswith("Use a larger budget")
+
+
+def test_a_budget_that_is_too_small_is_told_so_beside_budgets_that_fit():
+    comparison = replay(forgetful(5), 10, strategies=[], budgets=[100_000])
+    assert comparison.advice[0].startswith("Use a larger budget") and "change nothing" not in comparison.headline
 
 
 def test_a_log_of_every_request_is_one_run(tmp_path):
@@ -143,6 +200,7 @@ class TestCommand:
         (tmp_path / "settings.toml").write_text('store = "mine.db"\nconversation = "c"\nbudget = 1500')
         outcome = run("logs/chat.json", "--config", "settings.toml")
         assert outcome.status == 0 and "With a budget of 1,500 tokens" in outcome.out
+        assert "\n  ctxfold serve --upstream https://api.openai.com --budget " in outcome.out
         assert re.search(r"truncate +1,500", outcome.out)
         assert not os.listdir(os.environ["CTXFOLD_HOME"]) and sorted(os.listdir()) == ["logs", "settings.toml"]
 
@@ -153,6 +211,12 @@ class TestCommand:
         rows = [(row["strategy"], row["budget"]) for row in outcome.json["rows"]]
         assert rows == [("steplog", 1500), ("window", 1500), ("steplog", 900)]
         assert "Line 39" in outcome.err and (tmp_path / "r.html").stat().st_mode & 0o077 == 0
+
+    def test_a_report_that_is_overwritten_becomes_private(self, run, tmp_path):
+        (report := tmp_path / "r.html").touch()
+        report.chmod(0o666)
+        rows = run("logs/chat.json", "--budget=1500", "--against=auto", "--json", "--html=r.html").json["rows"]
+        assert [row["budget"] for row in rows] == [1500, "auto"] and report.stat().st_mode & 0o077 == 0
 
     def test_a_reader_behind_an_api_with_the_users_questions(self, run, tmp_path):
         asked = [{"question": f"Which came at step {n}?", "answer": f"table_{n}x"} for n in ("027", "777")]

@@ -16,9 +16,9 @@ from ctxfold.errors import CtxfoldError
 from ctxfold.replay.comparison import Comparison
 from ctxfold.replay.questions import Question, read_questions
 from ctxfold.replay.runner import replay
+from ctxfold.replay.trial import AUTO, Budget
 from ctxfold.summaries.spec import model_from_spec
 
-DETAILED_RUNS = 5
 SHOWN_WARNINGS = 10
 
 
@@ -27,6 +27,7 @@ def command(
     source: Annotated[str, typer.Argument(metavar="FILE_OR_FOLDER", help="Messages, request bodies or agents' logs.")],
     settings: Settings,
     html: Annotated[Path | None, typer.Option(metavar="OUT", help="Write a report that works offline.")] = None,
+    detailed: Annotated[int, typer.Option(metavar="N", min=0, help="How many of the longest runs it quotes.")] = 5,
     json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     against: Annotated[
         list[str] | None,
@@ -44,32 +45,32 @@ def command(
     ] = None,
     jobs: Annotated[int | None, typer.Option(metavar="N", min=1, help="Processes. One a core by default.")] = None,
 ) -> None:
-    """Measure what ctxfold would have done for recorded runs. It stores nothing, and calls no model unless asked.
-
-    The budget is 32000 tokens unless you give one.
-    """
+    """Measure what ctxfold would have done for recorded runs. It stores nothing, and calls no model unless asked."""
     if (reader_url or questions) and not reader:
         raise CtxfoldError("--reader-url and --questions need --reader PROVIDER:MODEL beside them.")
     if html:
         _check_target(html)
     if any(each[:1].isdecimal() and not each.isdecimal() for each in against or ()):
-        raise CtxfoldError("--against takes a strategy's name, or a budget in plain digits, like 16000.")
+        raise CtxfoldError("--against takes a strategy's name, auto, or a budget in plain digits, like 16000.")
+    budgets: list[Budget] = [AUTO if each == AUTO else int(each) for each in against or () if _is_budget(each)]
     errors = Console(stderr=True)
     columns = SpinnerColumn("line"), *Progress.get_default_columns()
     with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
         task = bar.add_task("Replaying", total=1)
         comparison = replay(
             source,
-            strategies=[each for each in against if not each.isdecimal()] if against else None,
-            budgets=[int(each) for each in against if each.isdecimal()] if against else None,
+            strategies=[each for each in against if not _is_budget(each)] if against else None,
+            budgets=budgets if against else None,
             price=price,
             reader=model_from_spec(reader, reader_url) if reader else None,
             questions=_questions(questions or "10"),
-            detailed=DETAILED_RUNS if html else 0,
+            detailed=detailed if html else 0,
             jobs=jobs or _cores(),
             progress=lambda share: bar.update(task, completed=share),
             **settings,
         )
+    if html:
+        comparison.save_html(html)  # first, since a pager that is closed ends the command
     for warning in comparison.warnings[:SHOWN_WARNINGS]:
         note(f"Warning: {' '.join(warning.splitlines())}")
     if len(comparison.warnings) > SHOWN_WARNINGS:
@@ -79,8 +80,11 @@ def command(
     else:
         _show(comparison)
     if html:
-        comparison.save_html(html)
         note(f"The report is in {html}. It quotes your transcripts, so share it as you would share them.")
+
+
+def _is_budget(given: str) -> bool:
+    return given == AUTO or given.isdecimal()
 
 
 def _check_target(html: Path) -> None:
@@ -113,14 +117,16 @@ def _show(comparison: Comparison) -> None:
 
     line(comparison.subject, "dim")
     line(comparison.headline, "bold")
-    titles, whole, *rows = comparison.table()
+    titles, *rows = comparison.table()
     table = Table(box=None, pad_edge=False, header_style="dim", collapse_padding=True)
     for index, title in enumerate(titles):
         table.add_column(title.replace(" ", "\n"), justify="right" if index else "left", overflow="fold")
-    table.add_row(*whole)
     for index, cells in enumerate(rows):
-        table.add_row(*map(harmless, cells), style="" if index else "bold green")
+        table.add_row(*map(harmless, cells), style="bold green" if index == comparison.advised_line else "")
     console.print("", table, "", sep="\n")
     line(" ".join(comparison.advice))
+    for text in comparison.recipe:
+        console.print(f"  {harmless(text)}", style="cyan", soft_wrap=True)  # a line break would spoil a copy
+    console.print()
     for text in comparison.notes:
         line(text, "dim")

@@ -1,23 +1,31 @@
-"""The facts that an agent took from its history: the names and whole lines that its next action repeats."""
+"""What an agent took from its history: the names that its next action repeats, and the lines that its edits quote."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import ahocorasick  # type: ignore[import-not-found]
 
-from ctxfold.messages import Message
+from ctxfold.clients import EDIT_KEYS
+from ctxfold.formats.values import parsed
+from ctxfold.messages import Message, Part
 
 SHORTEST_NAME = 6
-SHORTEST_LINE = 25
 _KEY_LENGTH = 80  # the automaton holds only so much of a fact, which bounds its size
 
 _PUNCTUATION = "./@#-"
 _RUN = re.compile(rf"[\w{_PUNCTUATION}]{{{SHORTEST_NAME},}}", re.ASCII)
 _UNLIKE_PROSE = re.compile(r"[\d/_]|\w\.\w|[a-z][A-Z]")
 _CODE_BLOCK = re.compile(r"(?s)```\w*+\n(.*?)```")
+_NUMBERING = re.compile(r"(?m)^ *\d+[\t→]")
+_PATCH = "*** Begin Patch"
+
+# Arguments whose values come from the tool's schema, and not from the history.
+_CHOICES = frozenset({"output_mode", "status", "subagent_type", "timeout"})
+_OLD_TEXT = frozenset(old for old, _ in EDIT_KEYS)
 
 
 def flattened(text: str) -> str:
@@ -29,17 +37,50 @@ def shown_by(message: Message) -> str:
     return "\n".join(map(flattened, [message.text, *(call.readable for call in message.only("call"))]))
 
 
-def used_by(reply: Sequence[Message]) -> list[str]:
-    """The names and lines in a reply's action: its calls, or else its code blocks, or else all its words."""
-    said = "\n".join(message.text for message in reply)
-    calls = [call.readable for message in reply for call in message.only("call")]
-    action = "\n".join(calls) if calls else "\n".join(_CODE_BLOCK.findall(said)) or said
+def quotable_in(message: Message) -> str:
+    """What an edit could copy from a message: its text with the indentation, but without a listing's line numbers."""
+    return "\n".join([_NUMBERING.sub("", message.text), *(call.readable for call in message.only("call"))])
+
+
+def names_in(reply: Sequence[Message]) -> list[str]:
+    """The names in a reply's action: its calls, or else its code blocks, or else all its words."""
+    if any(message.only("call") for message in reply):
+        action = "\n".join(value for key, value in _arguments(reply) if key not in _CHOICES)
+    else:
+        said = "\n".join(message.text for message in reply)
+        action = "\n".join(_CODE_BLOCK.findall(said)) or said
     words = dict.fromkeys(run.strip(_PUNCTUATION) for run in _RUN.findall(action))
-    lines = dict.fromkeys(map(flattened, action.splitlines()))
-    return [
-        *(word for word in words if len(word) >= SHORTEST_NAME and _UNLIKE_PROSE.search(word)),
-        *(line for line in lines if len(line) >= SHORTEST_LINE),
-    ]
+    return [word for word in words if len(word) >= SHORTEST_NAME and _UNLIKE_PROSE.search(word)]
+
+
+def lines_edited_by(reply: Sequence[Message]) -> list[str]:
+    """The lines that a reply's edits work only by quoting exactly."""
+    lines = []
+    for key, value in _arguments(reply):
+        if key in _OLD_TEXT:
+            lines += value.splitlines()
+        elif _PATCH in value:
+            patch = value.partition(_PATCH)[2].partition("*** End Patch")[0]
+            lines += [line[1:] for line in patch.splitlines() if line.startswith((" ", "-"))]
+    return [line for line in dict.fromkeys(lines) if line.strip()]
+
+
+def _arguments(reply: Sequence[Message]) -> Iterator[tuple[str, str]]:
+    return (pair for message in reply for call in message.only("call") for pair in _values_in(call))
+
+
+def _values_in(call: Part) -> Iterator[tuple[str, str]]:
+    """Each plain value, however deep, with its key."""
+    arguments = parsed(call.text)
+    waiting: list[tuple[str, Any]] = [("", arguments if isinstance(arguments, dict | list) else call.text)]
+    while waiting:
+        key, value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += reversed(value.items())
+        elif isinstance(value, list):
+            waiting += [(key, item) for item in reversed(value)]
+        else:
+            yield key, str(value)
 
 
 def first_seen(facts: Iterable[str], texts: Iterable[str]) -> dict[str, int]:

@@ -11,10 +11,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ctxfold.context import Context
+from ctxfold.conversation.fit import Fit
 from ctxfold.errors import BudgetError
-from ctxfold.fold.report import Report
-from ctxfold.messages import Json, Message
-from ctxfold.replay.billing import Bill, Block, shared_length
+from ctxfold.messages import Json, Message, Usage
+from ctxfold.replay.billing import Bill, Block, Caching, shared_length
+from ctxfold.replay.conditions import COUNTING_ERROR
 from ctxfold.replay.outcome import Outcome, Step
 from ctxfold.replay.recording import Call, Piece, Recording
 
@@ -33,7 +34,7 @@ def measure(run: Recording | Json, manager: Manager, budget: int | None = None) 
     elif budget is None:
         raise TypeError("To measure a function, give its budget.")
     player = _Player(run if isinstance(run, Recording) else Recording(run), manager, budget)
-    return Outcome(budget, [player.play(call) for call in player.recording.calls])
+    return Outcome(budget, [player.play(number) for number in range(len(player.recording.calls))])
 
 
 class _Provider:
@@ -48,11 +49,12 @@ class _Provider:
         self.turn = 0  # the user's last: some providers drop the reasoning before it
         self.start = 0  # the provider reads nothing before this
 
-    def receive(self, view: list[Any]) -> tuple[int, int]:
+    def receive(self, view: list[Any], end: int, caching: Caching) -> tuple[int, int]:
         """Returns the number of leading messages that are as before, and of those that also count as before."""
         same = kept = shared_length(view, self.view)
         self.view, pieces = view, self.pieces
-        pieces[same:] = map(self.recording.piece, view[same:])
+        after = next((pieces[at].position for at in reversed(range(same)) if pieces[at].position >= 0), -1)
+        pieces[same:] = self.recording.pieces_of(view[same:], after, end)
         unaged = self.turn = min(self.turn, same)
         self.start = self.start if self.start < same else 0
         for index, piece in enumerate(pieces[same:], same):
@@ -64,7 +66,7 @@ class _Provider:
             if aged := pieces[index].aged:
                 pieces[index], kept = aged, min(kept, index)
         self.blocks[kept:] = [piece.block for piece in pieces[kept:]]
-        self.bill.add([self.recording.overhead, *self.blocks[self.start :]])
+        self.bill.add([self.recording.overhead, *self.blocks[self.start :]], caching)
         return same, kept
 
 
@@ -73,41 +75,61 @@ class _Player:
         self.recording, self.manager, self.budget = recording, manager, budget
         self.sent, self.whole = _Provider(recording), _Provider(recording)
         self.is_sound = False
+        self.now = 0.0
+        conditions = recording.conditions
+        if isinstance(manager, Context) and any(each.time or each.usage for each in conditions.receipts):
+            self.manager = manager.open(clock=lambda: self.now, cache_seconds=conditions.lifetime)
 
-    def play(self, call: Call) -> Step:
-        history, before = self.recording.messages[: call.end], len(self.sent.view)
+    def play(self, number: int) -> Step:
+        recording, conditions = self.recording, self.recording.conditions
+        call, receipt, caching = recording.calls[number], conditions.receipts[number], conditions.caching[number]
+        history, before, self.now = recording.messages[: call.end], len(self.sent.view), conditions.times[number]
         started = time.process_time()
-        view, report = self._fit(history)
+        view, fit = self._fit(history)
         seconds = time.process_time() - started
-        same, kept = self.sent.receive(view)
-        self.whole.receive(history)
-        usage, whole, is_whole = self.sent.bill.calls[-1], self.whole.bill.calls[-1], view == history
-        needed = call.needed if whole.input > self.budget or not is_whole else []
-        shown = "" if is_whole else "\n".join([piece.text for piece in self.sent.pieces])
+        same, kept = self.sent.receive(view, call.end, caching)
+        self.whole.receive(history, call.end, caching)
+        usage, whole, pieces = self.sent.bill.calls[-1], self.whole.bill.calls[-1], self.sent.pieces
+        if fit and receipt.usage:
+            fit.observe(usage)  # as the proxy would
+        is_whole = self.sent.blocks == self.whole.blocks
+        needed = list(call.names) if whole.input > self.budget or not is_whole else []
+        shown = "" if is_whole else "\n".join([recording.system_text, *[piece.text for piece in pieces]])
+        quotable = "" if is_whole or not call.edited_lines else "\n".join([piece.quotable for piece in pieces])
         return Step(
             call.end,
             kept,
-            self.sent.pieces[kept:],
+            pieces[kept:],
             usage,
             whole,
-            report.folded if report else same < before,
+            fit.report.folded if fit else same < before,
             needed,
-            [fact for fact in needed if not is_whole and fact not in shown],
+            [name for name in needed if not is_whole and name not in shown],
             len(call.anchors),
             sum(is_whole or anchor in shown for anchor in call.anchors),
             [] if is_whole else self._faults(call, same if same == before and self.is_sound else 0),
             seconds,
-            report,
+            fit.report if fit else None,
+            [line for line in call.edited_lines if not is_whole and line not in quotable],
+            caching,
+            receipt,
+            self._is_beyond_window(whole, receipt.usage),
         )
 
-    def _fit(self, history: list[Any]) -> tuple[list[Any], Report | None]:
+    def _fit(self, history: list[Any]) -> tuple[list[Any], Fit | None]:
         if not isinstance(self.manager, Context):
             return list(self.manager(list(history))), None
         try:
             fit = self.manager.prepare(self.recording.body_at(len(history)), stretch=True)
         except BudgetError:
             return history, None  # it counts as over budget
-        return fit.messages, fit.report
+        return fit.messages, fit
+
+    def _is_beyond_window(self, whole: Usage, recorded: Usage | None) -> bool:
+        """A log that shows such a request answered knows better than our table of windows."""
+        limit = self.recording.most_input
+        was_answered = recorded is not None and whole.input <= (1 + COUNTING_ERROR) * recorded.input
+        return bool(limit and whole.input > max(limit, self.recording.accepted) and not was_answered)
 
     def _faults(self, call: Call, checked: int) -> list[str]:
         """`checked` leading messages are known to make a valid request."""

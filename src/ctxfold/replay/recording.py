@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, takewhile
+from functools import cached_property
+from itertools import chain, groupby, takewhile
 from typing import Any, NamedTuple
 
 from ctxfold import formats
-from ctxfold.errors import FormatError
+from ctxfold.errors import CtxfoldError, FormatError
 from ctxfold.history import EntryFactory
-from ctxfold.messages import Json, Message
+from ctxfold.messages import Json, Message, Request, Tool
 from ctxfold.replay import facts
 from ctxfold.replay.billing import Block
+from ctxfold.replay.conditions import conditions_of
+from ctxfold.replay.receipts import Receipt
 from ctxfold.state.speaker import words_of
 from ctxfold.tokens import Tokenizer, counter_for
+from ctxfold.tokens.models import bare_name, most_input
 
 _PLACE = re.compile(r"[Mm]essage \d+")
+_SETTINGS = ("model", "format", "tokenizer", "is_user", "window", "cache_seconds")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +38,16 @@ class Piece:
     words: str = ""  # what a person wrote in it
     aged: Piece | None = None  # the same after the user's next turn, if the provider then drops its reasoning
 
+    @cached_property
+    def quotable(self) -> str:
+        return facts.quotable_in(self.message)
+
 
 class Call(NamedTuple):
     end: int  # the history at this call is `messages[:end]`
-    needed: list[str]  # the facts that the reply takes from that history
+    # What the reply takes from that history, each with the position of the first message that has it.
+    names: dict[str, int]
+    edited_lines: dict[str, int]
     anchors: list[str]  # the system prompt, the task, and the user's newest words
 
 
@@ -49,13 +62,15 @@ class Recording:
         format: str | None = None,
         tokenizer: Tokenizer | None = None,
         is_user: Callable[[Json], bool | None] | None = None,
+        window: int | None = None,
+        cache_seconds: float | None = None,
+        receipts: Mapping[int, Receipt] | None = None,
     ) -> None:
         self.format = formats.named(format) if format else formats.detect(body, formats.listed(body), model or "")
         self.request = self.format.unpack(body)
         self.model = model or self.request.model  # "" if nobody names one
         self.counted_as = self.model or self.format.usual_model
         self.counter = counter_for(self.counted_as, self.format.name, tokenizer)
-        self.overhead = Block("overhead", self.counter.system(self.request) + self.counter.tools(self.request))
         self.messages = list(self.request.messages)
         self.pieces: list[Piece] = []
         for position, raw in enumerate(self.messages):
@@ -67,17 +82,48 @@ class Recording:
         self._own_faults: set[str] = set()
         self._own_faults = self.faults([piece.message for piece in self.pieces])
         self.calls = list(self._calls())
+        self.system_text = facts.flattened("\n".join(part.text for part in self.request.system))
+
+        logged = self._overhead_of(self.request)
+        opening = sum(piece.block.tokens for piece in self._preamble)
+        self.conditions = conditions_of(
+            self.request._replace(model=self.counted_as),
+            [(receipts or {}).get(call.end, Receipt()) for call in self.calls],
+            [logged + tokens for tokens in self._sizes()],
+            logged + opening,
+            cache_seconds,
+            is_same_model=bare_name(self.request.model or self.model) == bare_name(self.model),
+        )
+        self.overhead = Block("overhead", logged + self.conditions.unlogged)
+        self.fixed = self.overhead.tokens + opening  # the system prompt and the tools
+        self._sendable = self._with_unlogged_prompt()
+
+        try:
+            self.most_input = most_input(self.model, window, self.request.max_output)
+        except CtxfoldError as error:
+            raise FormatError(str(error)) from None
+        self.accepted = max((each.usage.input for each in self.conditions.receipts if each.usage), default=0)
 
     @classmethod
-    def under(cls, settings: Mapping[str, Any], body: Json) -> Recording:
+    def under(cls, settings: Mapping[str, Any], body: Json, receipts: Mapping[int, Receipt] | None = None) -> Recording:
         """The run as a `Context` with these settings reads it."""
-        return cls(body, **{name: settings.get(name) for name in ("model", "format", "tokenizer", "is_user")})
+        return cls(body, receipts=receipts, **{name: settings.get(name) for name in _SETTINGS})
 
     def body_at(self, end: int) -> Json:
-        return self.format.pack(self.request, self.messages[:end])
+        return self.format.pack(self._sendable, self.messages[:end])
 
-    def piece(self, raw: Any) -> Piece:
-        return self._originals.get(id(raw)) or self._read(raw)
+    def pieces_of(self, view: Sequence[Any], after: int, end: int) -> list[Piece]:
+        """Messages that stand for those between two positions. A copy that differs only in tags is its original."""
+        pieces = []
+        for raw in reversed(view):
+            piece = self._originals.get(id(raw)) or self._read(raw)
+            if piece.position < 0:
+                twins = self._positions.get(piece.block.content, [])
+                if (count := bisect_left(twins, end)) and twins[count - 1] > after:
+                    piece = self.pieces[twins[count - 1]]
+            pieces.append(piece)
+            end = end if piece.position < 0 else piece.position
+        return pieces[::-1]
 
     def faults(self, messages: Sequence[Message]) -> set[str]:
         """Why the provider would refuse these messages, apart from what is wrong in the transcript itself."""
@@ -94,23 +140,69 @@ class Recording:
             return replace(piece, aged=replace(piece, block=Block(entry.digest, entry.tokens - entry.reasoning)))
         return piece
 
+    @cached_property
+    def _positions(self) -> dict[object, list[int]]:
+        positions = defaultdict(list)
+        for piece in self.pieces:
+            positions[piece.block.content].append(piece.position)
+        return positions
+
+    @property
+    def _preamble(self) -> list[Piece]:
+        return list(takewhile(lambda piece: piece.message.role == "system", self.pieces))
+
+    def _overhead_of(self, request: Request) -> int:
+        return self.counter.system(request) + self.counter.tools(request)
+
+    def _sizes(self) -> Iterator[int]:
+        """The tokens that the provider reads of each call's messages."""
+        ends, tokens, passing = {call.end for call in self.calls}, 0, 0
+        for piece in self.pieces:
+            if piece.position in ends:
+                yield tokens
+            if piece.message.role == "user":
+                tokens, passing = tokens - passing, 0
+            elif self.format.starts_afresh(piece.message):
+                tokens = passing = 0
+            tokens += piece.block.tokens
+            passing += piece.block.tokens - (piece.aged or piece).block.tokens
+
+    def _with_unlogged_prompt(self) -> Request:
+        """The request with a tool as large as what the log omits, so that a budget leaves the room that it would."""
+
+        def padded(words: int) -> Request:
+            tool = self.format.tool(Tool("unlogged", " word" * words, {"type": "object", "properties": {}}))
+            return self.format.unpack({**self.request.body, "tools": [*self.request.tools, tool]})
+
+        if not (guess := self.conditions.unlogged) or (least := self._overhead_of(padded(0))) > self.overhead.tokens:
+            return self.request
+        per_word = max(self._overhead_of(padded(guess)) - least, 1) / guess
+        return padded(min(round((self.overhead.tokens - least) / per_word), 4 * guess))
+
     def _calls(self) -> Iterator[Call]:
-        used = dict(self._replies())
-        first = facts.first_seen((fact for each in used.values() for fact in each), (p.text for p in self.pieces))
-        system = [piece.text for piece in takewhile(lambda piece: piece.message.role == "system", self.pieces)]
+        replies = dict(self._replies())
+        names = {end: facts.names_in(reply) for end, reply in replies.items()}
+        lines = {end: facts.lines_edited_by(reply) for end, reply in replies.items()}
+        named = facts.first_seen(chain(*names.values()), (piece.text for piece in self.pieces))
+        quoted = facts.first_seen(chain(*lines.values()), (piece.quotable for piece in self.pieces))
+        system = [piece.text for piece in self._preamble]
         task = newest = ""
         for piece in self.pieces[len(system) :]:
             end = piece.position
-            if end in used and end > len(system):
-                needed = [fact for fact in used[end] if first.get(fact, end) < end]
-                yield Call(end, needed, [anchor for anchor in dict.fromkeys([*system, task, newest]) if anchor])
+            if end in replies and end > len(system):
+                anchors = [anchor for anchor in dict.fromkeys([*system, task, newest]) if anchor]
+                yield Call(end, _earlier(names[end], named, end), _earlier(lines[end], quoted, end), anchors)
             elif piece.words:
                 newest = facts.flattened(piece.words)
                 task = task or newest
 
-    def _replies(self) -> Iterator[tuple[int, list[str]]]:
+    def _replies(self) -> Iterator[tuple[int, list[Message]]]:
         spans_messages = self.format.parts_are_items or self.format.joins_turns
         for role, run in groupby(self.pieces, lambda piece: piece.message.role):
             if role == "assistant":
                 reply = list(run)[: None if spans_messages else 1]
-                yield reply[0].position, facts.used_by([piece.message for piece in reply])
+                yield reply[0].position, [piece.message for piece in reply]
+
+
+def _earlier(used: Sequence[str], places: Mapping[str, int], end: int) -> dict[str, int]:
+    return {fact: places[fact] for fact in used if places.get(fact, end) < end}

@@ -22,13 +22,13 @@ from ctxfold.replay.comparison import Comparison
 from ctxfold.replay.questions import Question
 from ctxfold.replay.records import OPENERS
 from ctxfold.replay.transcripts import Transcript
-from ctxfold.replay.trial import WITH_SUMMARY, Plan, Policy, Run, try_out
+from ctxfold.replay.trial import AUTO, WITH_SUMMARY, Budget, Plan, Policy, Run, try_out
 from ctxfold.settings import Settings
 from ctxfold.summaries import Summaries, Summarizer
 
-DEFAULT_BUDGET = 32_000
 RIVALS = ("steplog", "mask", "truncate")
 BUDGET_FACTORS = (0.5, 2, 4)
+USUAL_BUDGETS = (16_000, 32_000, 64_000, 96_000, 128_000)  # beside auto
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
 QUEUED_PER_JOB = 8
 
@@ -38,10 +38,10 @@ Queued = tuple[Transcript, float]  # with the share of the work that is done aft
 
 def replay(
     source: Source,
-    budget: int | float | None = None,
+    budget: Budget | float | None = AUTO,
     *,
     strategies: Sequence[str] | None = None,
-    budgets: Sequence[int] | None = None,
+    budgets: Sequence[Budget] | None = None,
     price: float | None = None,
     reader: Summarizer | None = None,
     questions: int | Sequence[tuple[str, str]] = 10,
@@ -56,10 +56,12 @@ def replay(
     """
     if price is not None and not 0 < price < 1e6:
         raise CtxfoldError(f"The price must be a positive number of dollars for a million tokens, not {price!r}.")
-    settings = {name: value for name, value in settings.items() if name not in ("store", "owner", "conversation")}
+    settings = {
+        name: value for name, value in settings.items() if name not in ("store", "owner", "conversation", "clock")
+    }
     asked = questions if isinstance(questions, int) else [Question(*pair) for pair in questions]
     plan = Plan(
-        _policies(DEFAULT_BUDGET if budget is None else budget, strategies, budgets, settings),
+        _policies(AUTO if budget is None else budget, strategies, budgets, settings),
         price,
         reader,
         asked,
@@ -85,10 +87,12 @@ def replay(
 
 
 def _policies(
-    budget: int | float, strategies: Sequence[str] | None, budgets: Sequence[int] | None, settings: dict[str, Any]
+    budget: Budget | float, strategies: Sequence[str] | None, budgets: Sequence[Budget] | None, settings: dict[str, Any]
 ) -> list[Policy]:
     known = {field.name: settings[field.name] for field in fields(Settings) if field.name in settings}
-    tokens = Settings(**known, budget=budget).budget_for(settings.get("model") or "")
+    tokens: Budget = AUTO  # what that comes to depends on each run's model
+    if budget != AUTO:
+        tokens = Settings(**known, budget=budget).budget_for(settings.get("model") or "")
     plain = {key: value for key, value in settings.items() if key != "summarizer"}
     own = settings.get("strategy") or settings.get("preset") or RIVALS[0]
     name = own if isinstance(own, str) else "your strategy"
@@ -100,11 +104,16 @@ def _policies(
         if rival != name:
             Settings(strategy=rival)
             policies.append(Policy(rival, tokens, plain | {"strategy": rival}))
-    others = {max(int(tokens * factor), 1) for factor in BUDGET_FACTORS} if budgets is None else set(budgets)
-    for other in sorted(others - {tokens}):
+    for other in budgets or ():
         Settings(budget=other)
-        policies.append(Policy(name, other, plain))
+    others = {*(_suggested(tokens) if budgets is None else budgets)} - {tokens}
+    for other in sorted(others, key=lambda each: 0 if each == AUTO else each):
+        policies.append(Policy(name, other, plain, is_suggested=budgets is None))
     return policies
+
+
+def _suggested(own: Budget) -> Sequence[Budget]:
+    return USUAL_BUDGETS if own == AUTO else [AUTO, *(max(int(own * factor), 1) for factor in BUDGET_FACTORS)]
 
 
 def _queue(source: Source, skipped: list[CtxfoldError]) -> Iterator[Queued]:

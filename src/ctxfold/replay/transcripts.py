@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from ctxfold import formats
 from ctxfold.errors import FormatError
 from ctxfold.messages import Json
 from ctxfold.replay.logs import READERS
+from ctxfold.replay.receipts import LoggedRun, Receipt
 from ctxfold.replay.records import Records, name_of, read_text, records_in
 
 __all__ = ["Transcript", "longest", "name_of", "parse", "read", "read_text"]
@@ -24,6 +26,7 @@ class Transcript(NamedTuple):
     body: Json  # a request body
     warnings: tuple[str, ...] = ()  # about the whole file; they come with its last run
     is_list: bool = False  # the file held only the messages
+    receipts: Mapping[int, Receipt] = {}  # by the position of each reply
 
 
 def read(path: str | os.PathLike[str]) -> list[Transcript]:
@@ -42,8 +45,14 @@ def parse(text: str, name: str) -> list[Transcript]:
         expected = ": it is not a list of messages, a request body or a known agent's log" if records.values else ""
         raise FormatError(f"{name} holds no messages{expected}.")
     return [
-        Transcript(f"{name}:{number}" if len(runs) > 1 else name, body, records.warnings * (number == len(runs)), bare)
-        for number, (body, bare) in enumerate(runs, 1)
+        Transcript(
+            f"{name}:{number}" if len(runs) > 1 else name,
+            body,
+            records.warnings * (number == len(runs)),
+            bare,
+            receipts,
+        )
+        for number, ((body, receipts), bare) in enumerate(runs, 1)
     ]
 
 
@@ -57,27 +66,27 @@ def longest(found: list[Transcript]) -> list[Transcript]:
     return [each for each, following in pairwise(found) if not goes_on(each, following)] + found[-1:]
 
 
-def _runs_in(records: Records) -> list[tuple[Json, bool]]:
-    """Each run's body, and whether that was made from a bare list."""
+def _runs_in(records: Records) -> list[tuple[LoggedRun, bool]]:
+    """Each run, and whether its body was made from a bare list."""
     objects = [value for value in records.values if isinstance(value, dict)]
     for reader in READERS:
-        if bodies := reader(objects):
-            return [(body, False) for body in bodies]
+        if runs := reader(objects):
+            return [(run, False) for run in runs]
     if any(map(_has_speaker, objects)):
         # A log has other records too, but all that is in a JSON list was meant as a message.
-        return [(_body_of(records.values if records.is_array else _messages_among(objects)), True)]
+        return [(LoggedRun(_body_of(records.values if records.is_array else _messages_among(objects)), {}), True)]
     return [run for value in records.values if (run := _run_in(value))]
 
 
-def _run_in(value: Any) -> tuple[Json, bool] | None:
+def _run_in(value: Any) -> tuple[LoggedRun, bool] | None:
     match value:
         case {"messages": [_, *_]} | {"input": [_, *_] | str()} | {"contents": [_, *_] | str() | dict()}:
             is_event = "messages" not in value and "type" in value
-            return None if is_event else (value, False)
+            return None if is_event else (LoggedRun(value, {}), False)
         case {"request": dict(body)} | {"body": dict(body)}:
             return _run_in(body)
         case [first, *_] if _has_speaker(first):
-            return _body_of(value), True
+            return LoggedRun(_body_of(value), {}), True
     return None
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from ctxfold.context import Context
 from ctxfold.errors import FormatError
 from ctxfold.messages import Json
-from ctxfold.replay.billing import TYPICAL_PRICES
+from ctxfold.replay.assumptions import assumptions_for
 from ctxfold.replay.measures import measure
 from ctxfold.replay.outcome import Outcome, Totals
 from ctxfold.replay.page import detail_of
@@ -16,16 +16,18 @@ from ctxfold.replay.questions import Question, Reader
 from ctxfold.replay.recording import Recording
 from ctxfold.replay.transcripts import Transcript
 from ctxfold.summaries import Summarizer
-from ctxfold.tokens.models import Prices, limits, prices
 
-ASSUMED_PRICE = 3.0  # dollars for a million input tokens
+AUTO: Final = "auto"
 WITH_SUMMARY = " + summary"
+
+Budget = int | Literal["auto"]
 
 
 class Policy(NamedTuple):
     name: str
-    budget: int
+    budget: Budget
     settings: Mapping[str, Any]  # for `Context`
+    is_suggested: bool = False  # nobody asked for it, so it is dropped if a run does not admit its budget
 
 
 class Plan(NamedTuple):
@@ -39,61 +41,74 @@ class Plan(NamedTuple):
 class Run(NamedTuple):
     name: str
     model: str
-    has_list_prices: bool
     messages: int
+    fixed: int  # tokens of the system prompt and the tools
+    window: int  # the most input that the model takes
     whole: Totals
-    totals: list[Totals]  # by policy
-    notes: list[str]  # what the figures assume
-    warnings: list[str]
-    detail: Json | None  # for the page
+    totals: dict[int, Totals]  # by the policy's number
+    recorded: Totals = Totals()
+    reproduced: Totals = Totals()
+    lifetime: float = 0  # of the cache, in seconds
+    is_timed: bool = False
+    listed_for: str = ""  # the model whose list prices the costs are in
+    notes: Sequence[str] = ()  # what the figures assume
+    warnings: Sequence[str] = ()
+    detail: Json | None = None  # for the page
+
+    def admits(self, budget: Budget) -> bool:
+        return _is_between(budget, self.fixed, self.window)
 
 
 def try_out(transcript: Transcript, plan: Plan) -> Run:
     chosen = plan.policies[0]
+    asked = [each.budget for each in plan.policies if isinstance(each.budget, int) and not each.is_suggested]
     try:
-        recording = Recording.under(chosen.settings, transcript.body)
+        recording = Recording.under(chosen.settings, transcript.body, transcript.receipts)
         if not recording.calls:
             raise FormatError("It has no reply of a model's, so there is no call to replay.")
-        outcomes = [_play(recording, policy) for policy in plan.policies]
+        assumed = assumptions_for(recording, plan.price, max(asked, default=0))
+        window = recording.most_input = assumed.window or recording.most_input or 0
+        outcomes = {
+            number: _play(recording, policy, assumed.window)
+            for number, policy in enumerate(plan.policies)
+            if not policy.is_suggested or _is_between(policy.budget, recording.fixed, window)
+        }
     except FormatError as error:
         raise FormatError(f"{transcript.name}: {error}") from None
-    listed = prices(recording.model) if recording.model and not plan.price else None
-    rates, notes = (listed, []) if listed else _assumed_prices(recording, plan.price)
-    totals = [outcome.totals(rates) for outcome in outcomes]
-    rivals = {index: outcomes[index] for index, policy in enumerate(plan.policies) if policy.budget == chosen.budget}
+    totals = {number: outcome.totals(assumed.prices) for number, outcome in outcomes.items()}
     if plan.reader and totals[0].folds:
-        for index, score in _quiz(recording, rivals, Reader(plan.reader), plan.questions).items():
-            totals[index] += score
-    whole = outcomes[0].whole(rates)
-    if (known := limits(recording.model) if recording.model else None) and whole.peak > known.max_input:
-        notes.append(
-            f"Sending everything would overflow the window of {recording.model}; it is priced as if it fitted."
-        )
+        rivals = {number: each for number, each in outcomes.items() if plan.policies[number].budget == chosen.budget}
+        for number, score in _quiz(recording, rivals, Reader(plan.reader), plan.questions).items():
+            totals[number] += score
     summaries = (step.report.summary for step in outcomes[0].steps if step.report and step.report.summary)
-    warnings = [f"The summariser failed. {each.reason}" for each in summaries if each.outcome in ("error", "timeout")]
-    detail = detail_of(recording, rivals, rates) if plan.wants_detail else None
     return Run(
-        transcript.name, recording.model, bool(listed), len(recording.messages), whole, totals, notes, warnings, detail
+        transcript.name,
+        recording.model,
+        len(recording.messages),
+        recording.fixed,
+        window,
+        outcomes[0].whole(assumed.prices),
+        totals,
+        *outcomes[0].recorded(assumed.prices),
+        recording.conditions.lifetime,
+        any(each.time for each in recording.conditions.receipts),
+        assumed.listed_for,
+        assumed.notes,
+        [f"The summariser failed. {each.reason}" for each in summaries if each.outcome in ("error", "timeout")],
+        detail_of(recording, outcomes, assumed.prices) if plan.wants_detail else None,
     )
 
 
-def _play(recording: Recording, policy: Policy) -> Outcome:
+def _is_between(budget: Budget, fixed: int, window: int) -> bool:
+    return budget == AUTO or fixed < budget <= window
+
+
+def _play(recording: Recording, policy: Policy, assumed_window: int | None) -> Outcome:
     fixed = {"model": recording.counted_as, "format": recording.format.name, "budget": policy.budget}
-    with Context(**{**policy.settings, **fixed, "store": ":memory:"}) as context:
+    window = {"window": assumed_window} if assumed_window else {}
+    # Time stands still, unless the log has timestamps: how long the replay takes must not expire a cache.
+    with Context(**{**policy.settings, **fixed, **window, "store": ":memory:", "clock": lambda: 0.0}) as context:
         return measure(recording, context)
-
-
-def _assumed_prices(recording: Recording, price: float | None) -> tuple[Prices, list[str]]:
-    model, dollars = recording.model, price or ASSUMED_PRICE
-    notes = [
-        f"Costs assume ${dollars:g} for a million input tokens, {TYPICAL_PRICES.cache_read:g} times that for a cache "
-        f"read and {TYPICAL_PRICES.cache_write:g} times for a write."
-    ]
-    if not model:
-        notes.append(f"No model is named, so tokens are counted as for {recording.counted_as}. Name it with --model.")
-    elif price is None:
-        notes.append(f"The prices of {model} are not known. Give yours with --price.")
-    return Prices(*(dollars * rate for rate in TYPICAL_PRICES)), notes
 
 
 def _quiz(

@@ -1,4 +1,4 @@
-"""The logs of particular agents. Each reader gives a request body for each run, or nothing for another kind of log."""
+"""The logs of particular agents. Each reader gives the runs in one, or nothing for another kind of log."""
 
 from ctxfold.replay.logs import claude_code, codex, swe_agent
 

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ctxfold.messages import Json
+from ctxfold.replay.receipts import LoggedRun, Receipt
 
 
-def runs_in(records: list[Json]) -> list[Json]:
+def runs_in(records: list[Json]) -> list[LoggedRun]:
     """A run for the session, one more after each compaction, and one for each subagent."""
     if not any(map(_blocks, records)):
         return []
-    return [body for thread in _threads(records) if (body := _body(_live(thread)))["messages"]]
+    return [run for thread in _threads(records) if (run := _run(_live(thread))).body["messages"]]
 
 
 def _threads(records: list[Json]) -> Iterable[list[Json]]:
@@ -59,8 +60,10 @@ def _live(thread: list[Json]) -> list[Json]:
     return [thread[index] for index in sorted(live) if _blocks(thread[index])]
 
 
-def _body(records: list[Json]) -> Json:
+def _run(records: list[Json]) -> LoggedRun:
     messages: list[Json] = []
+    openers: dict[int, Json] = {}  # the first record of each reply, by its position
+    usages: defaultdict[str, list[Any]] = defaultdict(list)
     replies: dict[str, Json] = {}
     models: Counter[str] = Counter()
     for record in records:
@@ -71,14 +74,25 @@ def _body(records: list[Json]) -> Json:
             message = messages[-1]
         else:
             messages.append(message := {"role": role, "content": []})
+            if role == "assistant":
+                openers[len(messages) - 1] = record
         message["content"] += _blocks(record)
         if reply:
             replies[reply] = message
+            usages[reply].append(record["message"].get("usage"))
         if model := _text(record["message"], "model"):
             models[model] += 1
     for message in messages:
         message["content"].sort(key=lambda block: block["type"] != "tool_result")
-    return {"model": max(models, key=models.__getitem__, default="claude"), "messages": messages}
+    body = {"model": max(models, key=models.__getitem__, default="claude"), "messages": messages}
+    return LoggedRun(body, {at: _receipt(opener, usages[_reply_id(opener)]) for at, opener in openers.items()})
+
+
+def _receipt(opener: Json, usages: list[Any]) -> Receipt:
+    """Each record of a reply repeats its usage, and the last is the most complete."""
+    given = [*reversed(usages), opener["message"].get("usage")]
+    receipts = [Receipt.read(opener.get("timestamp"), usage) for usage in given]
+    return next((each for each in receipts if each.usage), receipts[0])
 
 
 def _blocks(record: Json) -> list[Json]:

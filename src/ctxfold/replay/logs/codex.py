@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ctxfold import formats
 from ctxfold.messages import Json
+from ctxfold.replay.receipts import LoggedRun, Receipt
 from ctxfold.state.speaker import words_of
 
 
-def runs_in(records: list[Json]) -> list[Json]:
+def runs_in(records: list[Json]) -> list[LoggedRun]:
     """A run for the session, and one more after each compaction."""
     settings: Json = {}
     runs: list[list[Json]] = [[]]
@@ -27,7 +30,57 @@ def runs_in(records: list[Json]) -> list[Json]:
             case "event_msg", {"type": "thread_rolled_back", "num_turns": int(count)}:
                 while count > 0 and runs[-1]:
                     count -= _is_turn(runs[-1].pop())
-    return [{**settings, "input": items} for items in runs if items]
+    receipts = _receipts(records)
+    return [
+        LoggedRun(
+            {**settings, "input": items},
+            {position: receipts[id(item)] for position, item in enumerate(items) if id(item) in receipts},
+        )
+        for items in runs
+        if items
+    ]
+
+
+def _receipts(records: list[Json]) -> dict[int, Receipt]:
+    """By the identity of each reply's first item. A call's count may come before its items, or after them."""
+    times: dict[int, Any] = {}
+    usages: dict[int, Json] = {}
+    reply: int | None = None  # the latest, until a new request begins
+    early: Json | None = None  # a count that waits for its reply
+    last_counts, is_replying = None, False
+    for record in records:
+        match record.get("type"), record.get("payload"):
+            case "response_item", dict(item) if _is_the_models(item):
+                if not is_replying:
+                    times[reply := id(item)] = record.get("timestamp")
+                    if early:
+                        usages[reply], early = early, None
+                is_replying = True
+            case ("response_item", {"role": _}) | ("compacted", _):
+                reply, early, is_replying = None, None, False
+            case "response_item", {"type": kind} if kind != "ghost_snapshot":
+                is_replying = False
+            case "turn_context", _ if not is_replying:
+                reply = None
+            case "event_msg", {"type": "token_count", "info": {"last_token_usage": dict(last)} as info}:
+                counts = last, info.get("total_token_usage")
+                if counts == last_counts:
+                    continue  # it is repeated with each update of the rate limits
+                last_counts = counts
+                if reply is None or reply in usages:
+                    early = _as_the_api_has_it(last)
+                else:
+                    usages[reply] = _as_the_api_has_it(last)
+    return {reply: Receipt.read(time, usages.get(reply)) for reply, time in times.items()}
+
+
+def _is_the_models(item: Json) -> bool:
+    return item.get("role") == "assistant" or str(item.get("type")).endswith(("reasoning", "_call"))
+
+
+def _as_the_api_has_it(usage: Json) -> Json:
+    details = {"cached_tokens": usage.get("cached_input_tokens")}
+    return {"input_tokens": usage.get("input_tokens"), "input_tokens_details": details}
 
 
 def _is_turn(item: Json) -> bool:

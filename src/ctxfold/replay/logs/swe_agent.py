@@ -5,22 +5,33 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ctxfold.formats.values import parsed
+from ctxfold.formats.values import field, parsed
 from ctxfold.messages import Json
+from ctxfold.replay.receipts import LoggedRun, Receipt
 
 
-def runs_in(records: list[Json]) -> list[Json]:
-    bodies = []
+def runs_in(records: list[Json]) -> list[LoggedRun]:
+    runs = []
     for record in records:
         match record:
             case {"history": list(history), "trajectory": _}:
                 messages = [_chat_message(entry) for entry in history if isinstance(entry, dict)]
-                bodies.append({**_model_in(record.get("replay_config")), "messages": messages})
+                runs.append(LoggedRun({**_model_in(record.get("replay_config")), "messages": messages}, {}))
             case {"messages": list(entries), "info": dict(info)} if "trajectory_format" in record or "config" in info:
-                messages = [message for entry in entries for message in _sent(entry)]
-                field = "input" if any("role" not in message for message in messages) else "messages"
-                bodies.append({**_model_in(info.get("config")), field: messages})
-    return bodies
+                runs.append(_mini_run(entries, info))
+    return runs
+
+
+def _mini_run(entries: list[Any], info: Json) -> LoggedRun:
+    messages: list[Json] = []
+    receipts = {}
+    for entry in entries:
+        if isinstance(entry, dict) and isinstance(extra := entry.get("extra"), dict):
+            usage = field(extra.get("response"), "usage") or entry.get("usage")
+            receipts[len(messages)] = Receipt.read(extra.get("timestamp"), usage)
+        messages += _sent(entry)
+    list_field = "input" if any("role" not in message for message in messages) else "messages"
+    return LoggedRun({**_model_in(info.get("config")), list_field: messages}, receipts)
 
 
 def _chat_message(entry: Json) -> Json:

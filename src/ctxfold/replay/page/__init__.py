@@ -8,46 +8,76 @@ import json
 import os
 from collections.abc import Mapping
 from importlib.resources import files
+from itertools import pairwise
 from pathlib import Path
 from string import Template
 
 from ctxfold.errors import CtxfoldError
 from ctxfold.messages import Json
 from ctxfold.replay.outcome import Outcome, Step
-from ctxfold.replay.recording import Piece, Recording
+from ctxfold.replay.recording import Call, Piece, Recording
 from ctxfold.tokens.models import Prices
 
-SCRIPTS = ("elements.js", "charts.js", "inspector.js", "report.js")
+SCRIPTS = ("elements.js", "charts.js", "inspector.js", "summary.js", "report.js")
 SHOWN_CHARACTERS = 400_000  # of one message
-SHOWN_FACTS = 20  # of those lost at one call
+SHOWN_MISSING = 30  # of what one call lacks
 
 
 def detail_of(recording: Recording, outcomes: Mapping[int, Outcome], prices: Prices) -> Json:
     """Every view of every outcome, by its row. Each message is there once, and the history's come first."""
     numbers = {piece: piece.position for piece in recording.pieces}
 
-    def entry(step: Step) -> Json:
-        summary = step.report.summary if step.report else None
+    def entry(step: Step, call: Call) -> Json:
+        missing = [{"text": name, "holder": call.names[name], "kind": "name"} for name in step.lost]
+        missing += [{"text": line, "holder": call.edited_lines[line], "kind": "line"} for line in step.unseen_lines]
         return {
             "kept": step.kept,
             "added": [numbers.setdefault(piece, len(numbers)) for piece in step.added],
             "tokens": step.usage.input,
             "cached": step.usage.cache_read,
-            "cost": round(prices.cost(step.usage) + ((summary and summary.cost) or 0), 7),
+            "cost": round(step.net_cost(prices), 7),
             "folded": step.folded,
-            "needed": len(step.needed),
-            "lost": len(step.lost),
-            "examples": [fact[:200] for fact in step.lost[:SHOWN_FACTS]],
+            "blind": len(missing),
+            "missing": missing[:SHOWN_MISSING],
         }
 
-    rows = [{"row": row, "steps": list(map(entry, outcome.steps))} for row, outcome in outcomes.items()]
-    steps = next(iter(outcomes.values())).steps
+    def baseline(step: Step, pause: float) -> Json:
+        return {
+            "end": step.end,
+            "tokens": step.whole.input,
+            "cost": round(step.caching.cost(step.whole, prices), 7),
+            "recorded": round(step.recorded_cost(prices), 7) if step.receipt.usage else None,
+            "pause": round(pause),
+            "refused": step.is_beyond_window,
+        }
+
+    rows = {
+        row: {"budget": outcome.budget, "steps": list(map(entry, outcome.steps, recording.calls))}
+        for row, outcome in outcomes.items()
+    }
+    pauses = [now - before for before, now in pairwise([0.0, *recording.conditions.times])]
     return {
         "overhead": recording.overhead.tokens,
-        "whole": [{"end": step.end, "tokens": step.whole.input, "cost": prices.cost(step.whole)} for step in steps],
-        "strategies": rows,
+        "whole": list(map(baseline, outcomes[0].steps, pauses)),
+        "rows": rows,
         "messages": list(map(_message, numbers)),
+        "is_quoted": True,
     }
+
+
+def without_quotes(detail: Json) -> Json:
+    """Enough for the charts, and for the outline of each view."""
+
+    def unquoted(items: list[Json]) -> list[Json]:
+        return [item | {"text": ""} for item in items]
+
+    if not detail["is_quoted"]:
+        return detail
+    rows = {
+        number: row | {"steps": [step | {"missing": unquoted(step["missing"])} for step in row["steps"]]}
+        for number, row in detail["rows"].items()
+    }
+    return detail | {"rows": rows, "messages": unquoted(detail["messages"]), "is_quoted": False}
 
 
 def _message(piece: Piece) -> Json:
@@ -72,6 +102,8 @@ def save(path: str | os.PathLike[str], data: Json) -> None:
     )
     try:
         Path(path).touch(0o600)
+        if Path(path).is_file():
+            Path(path).chmod(0o600)  # an earlier report may have been shared
         Path(path).write_bytes(html.encode(errors="backslashreplace"))  # a lone surrogate becomes JSON's escape
     except OSError as error:
         raise CtxfoldError(f"Cannot write {path}: {error.strerror}.") from error

@@ -1,5 +1,6 @@
 const PAGE = 100; // messages drawn at a time
 const OPEN_UP_TO = 30_000; // characters
+const CHIP = 80; // characters of a missing name or line
 
 function viewAt(detail, steps, call) {
   const view = [];
@@ -58,14 +59,16 @@ function side(messages, caption, isOpen) {
       holder.append(messageLine(message, opens));
     }
     if (start + PAGE >= messages.length) return;
-    const more = holder.appendChild(html("button", { class: "more" }, `Show more (${number(messages.length - start - PAGE)} left)`));
-    more.onclick = () => {
+    const showMore = () => {
+      const last = more.previousElementSibling;
       more.remove();
       showFrom(start + PAGE);
+      last.nextElementSibling.firstElementChild.focus();
     };
+    const more = holder.appendChild(button({ class: "more" }, `Show more (${number(messages.length - start - PAGE)} left)`, showMore));
   };
   showFrom(0);
-  return holder;
+  return roving(holder, "summary, .more");
 }
 
 function pair({ isSame, original, seen }) {
@@ -74,14 +77,38 @@ function pair({ isSame, original, seen }) {
   return html("div", { class: "pair changed" }, ...sides);
 }
 
+function showHolder(message, text) {
+  const at = text ? message.text.indexOf(text) : -1;
+  const mark = html("mark", {}, text);
+  const parts = at < 0 ? [message.text] : [message.text.slice(0, at), mark, message.text.slice(at + text.length)];
+  const caption = `It was in #${message.position} ${message.role}, of ${counted(message.tokens, "token")}`;
+  const pane = html("div", { class: "side", tabindex: 0, role: "region", "aria-label": caption });
+  pane.append(html("p", { class: "caption" }, caption), html("pre", {}, ...parts));
+  byId("holder").replaceChildren(pane);
+  pane.scrollTop = mark.offsetTop - pane.clientHeight / 2;
+  pane.scrollIntoView({ block: "nearest" });
+}
+
+function showMissing(detail, step) {
+  const chips = step.missing.map(({ text, kind, holder }) => {
+    const label = text.trim().length > CHIP ? `${text.trim().slice(0, CHIP)}…` : text.trim() || `a ${kind}`;
+    const title = kind === "line" ? "A line that the step edits" : "A name that the step uses";
+    return button({ title }, `${label} → #${holder}`, () => showHolder(detail.messages[holder], text));
+  });
+  const rest = step.blind > chips.length ? `and ${number(step.blind - chips.length)} more` : "";
+  byId("missing").replaceChildren(...(step.blind ? [roving(html("div", {}, "Not in view:", ...chips, rest), "button")] : []));
+  byId("holder").replaceChildren();
+}
+
 function showCall(detail, steps, call) {
   const [step, whole] = [steps[call], detail.whole[call]];
   byId("readout").replaceChildren(
-    html("b", {}, `Call ${number(call + 1)} of ${number(steps.length)}${step.folded ? ", a fold" : ""}. `),
+    html("b", {}, `Call ${number(call + 1)} of ${number(steps.length)}${step.folded ? ", a fold" : ""}${step.blind ? ", blind" : ""}. `),
+    whole.pause >= 60 ? `It comes after ${duration(whole.pause)}. ` : "",
     `${Math.round((100 * step.cached) / step.tokens)}% of it is read from the cache. `,
-    step.needed ? `The reply used ${counted(step.needed, "earlier fact")}, and the view shows ${step.lost ? number(step.needed - step.lost) : "them all"}.` : "",
+    whole.refused ? "The model would refuse the whole history." : "",
   );
-  byId("lost").replaceChildren(step.lost ? "Not shown:" : "", ...step.examples.map((fact) => html("code", {}, fact)));
+  showMissing(detail, step);
   const titles = [`The whole history: ${counted(whole.tokens, "token")}`, `With ctxfold: ${counted(step.tokens, "token")}`];
   byId("sides").replaceChildren(
     html("div", { class: "pair titles" }, ...titles.map((title) => html("div", { class: "side" }, title))),
