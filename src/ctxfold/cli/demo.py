@@ -13,7 +13,6 @@ from rich.text import Text
 
 from ctxfold import formats
 from ctxfold.cli import demo_agent
-from ctxfold.cli.options import DEFAULT_MODEL
 from ctxfold.cli.output import harmless
 from ctxfold.context import Context
 from ctxfold.conversation.recall import RECALL
@@ -21,6 +20,7 @@ from ctxfold.messages import Json
 from ctxfold.replay.billing import TYPICAL_PRICES, Bill, Block
 from ctxfold.tokens import counter_for
 
+MODEL = "claude-sonnet-4-5"  # folds are timed by its prices, which are those of the bill
 DOLLARS = 3  # for a million input tokens
 CHART_ROWS = 10
 QUOTED_LINES = 12
@@ -43,7 +43,7 @@ def command(budget: Annotated[int, typer.Option(metavar="N", help="Input tokens 
     """Watch a scripted agent work with and without ctxfold. It needs no key and no network, and stores nothing."""
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = min(console.width, 100)
-    with Context(DEFAULT_MODEL, budget, store=":memory:") as context:
+    with Context(MODEL, budget, format=CHAT.name, store=":memory:") as context:
         with console.status("The agent is reading", spinner="line"):
             run = _run(context)
         console.print("ctxfold demo", style="bold")
@@ -60,11 +60,11 @@ def command(budget: Annotated[int, typer.Option(metavar="N", help="Input tokens 
             console.print("\nEverything fitted, so ctxfold changed nothing. Try a smaller --budget.")
     _heading(console, "Next")
     console.print("A script shows sizes and costs, not how well a model does. Try your own runs:")
-    console.print(f"  ctxfold replay LOGS --budget {budget}", style="cyan")
+    console.print("  ctxfold replay LOGS --html report.html", style="cyan")
 
 
 def _run(context: Context) -> _Run:
-    run, counter = _Run(), counter_for(DEFAULT_MODEL)
+    run, counter = _Run(), counter_for(MODEL)
     own_tools = [CHAT.tool(tool) for tool in demo_agent.TOOLS]
     all_tools = own_tools + context.tools()
 
@@ -116,9 +116,11 @@ def _show_totals(console: Console, run: _Run) -> None:
 
 
 def _show_log(console: Console, run: _Run, folds: int) -> None:
-    _heading(console, f"After {folds} {'fold' if folds == 1 else 'folds'}, the model sees a log of the old steps")
-    texts = (message["content"] or "" for message in run.view if message not in run.history)
-    legend, _, log = max(texts, key=len, default="").partition("\n")
+    logs = [text for message in run.view if message not in run.history and (text := message["content"])]
+    sections = [text for text in logs if text.startswith("[Steps")] or logs
+    shown = f"{len(sections)} logs of the old steps. The first" if sections[1:] else "a log of the old steps"
+    _heading(console, f"After {folds} {'fold' if folds == 1 else 'folds'}, the model sees {shown}")
+    legend, _, log = "".join(sections[:1]).partition("\n")
     _quote(console, f"{fill(legend, max(console.width - 4, 1))}\n{log}")
 
 
