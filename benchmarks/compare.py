@@ -54,7 +54,8 @@ def replayed(name, runs, budget):
     for (messages, _), views in zip(runs, map(iter, played), strict=True):
         outcome = measure(Recording({"messages": messages}, MODEL), lambda _, views=views: next(views), budget)
         sent, whole = sent + outcome.totals(), whole + outcome.whole()
-    shares = sent.lost_share, sent.cost / whole.cost, sent.over_budget / sent.calls, sent.anchors_kept / sent.anchors
+    bills = sent.cost / whole.cost, sent.net_cost / whole.cost
+    shares = sent.blind_share, *bills, sent.over_budget / sent.calls, sent.anchors_kept / sent.anchors
     times = statistics.mean(seconds), statistics.median(seconds), max(seconds)
     return manager.title, version(manager.package), *(f"{share:.1%}" for share in shares), *times
 
@@ -86,7 +87,8 @@ def main():
     ]
     if calls := sum(len(ends) for _, ends in runs):
         print(f"{len(runs)} runs, {calls:,} calls, a budget of {options.budget:,} tokens. Times are CPU per call.")
-        header("Manager", "Version", "Facts lost", "Bill", "Over budget", "Anchors kept", "Mean", "Median", "Slowest")
+        shares = "Blind steps", "Bill", "Net bill", "Over budget", "Anchors kept"
+        header("Manager", "Version", *shares, "Mean", "Median", "Slowest")
         for name in options.only:
             row(*apart(replayed, name, runs, options.budget))
     if options.long or not calls:

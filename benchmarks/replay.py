@@ -14,7 +14,6 @@ from pathlib import Path
 from generated import LANGUAGES, tool_loop
 from playwright.sync_api import sync_playwright
 
-BUDGET = 32_000
 # Resolves once a frame has been drawn, with the milliseconds since navigation began.
 PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
 
@@ -29,7 +28,7 @@ def made_up(folder):
 
 def replay(log, report):
     """Seconds of processor time and of the clock, for the whole command."""
-    command = [sys.executable, "-m", "ctxfold", "replay", log, f"--budget={BUDGET}", f"--html={report}"]
+    command = [sys.executable, "-m", "ctxfold", "replay", log, f"--html={report}"]
     before = os.times()
     subprocess.run(command, check=True, capture_output=True)
     after = os.times()
