@@ -16,13 +16,13 @@ from ctxfold.text.patterns import lazy
 STEP_LINE = {"run": 250, "edit": 130, "read": 60, "look": 60, "recall": 20, "failed": 400}
 FILE_LINE = {"created": 50, "edited": 50, "read": 10}
 FRAGMENT = 4  # less, for each block of a file: one that stands alone is hard to place
-NEW_VALUE = 400  # an id or a link that a call has just made
+NEW_VALUE = 1_500  # an id or a link that a call has just made
 
 # For each token.
 REPLY = {"first": 5.0, "later": 2.5}
 REMARK = {"finding": 8.0, "other": 3.0}
 OUTPUT = {
-    "figures": 10.0,
+    "figures": 24.0,
     "error": 6.0,
     "record": 5.0,
     "row": 5.0,
