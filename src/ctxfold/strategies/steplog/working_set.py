@@ -58,14 +58,14 @@ class Copy:
     def text(self, end: int) -> str:
         """`end` is the position at which the log ends."""
         lines: list[str] = []
-        is_joined = False
+        is_joined, is_same_passage = False, True
         for block in self.blocks:
+            is_same_passage &= not (block.is_first and lines)
             if block.item.is_chosen:
                 if (block.is_first or not is_joined) and (lines or block.number != 1):
-                    lines.append(
-                        f"[… to about line {block.number}]" if block.number and not block.is_signature else GAP
-                    )
+                    lines.append(_gap_before(block, is_same_passage))
                 lines.append(block.item.text)
+                is_same_passage = True
             is_joined = block.item.is_chosen or (is_joined and not block.item.text.strip())
         if not lines:
             return ""
@@ -116,7 +116,7 @@ class WorkingSet:
         wanted = (copy for copy in self._copies if not copy.file.written_at or copy.file.written_at not in in_view)
         copies = {copy.file: text for copy in wanted if (text := copy.text(end))}
         others = [item.text for file, item in self._mentions if item.is_chosen and file not in copies]
-        return "\n".join([*([f"Other files: {', '.join(others)}"] if others else []), *copies.values()])
+        return "\n".join([*([f"Other files include: {', '.join(others)}"] if others else []), *copies.values()])
 
     def _blocks(
         self, passage: Passage, cuts: list[_Cut], header: Item, age: int, weight: float, attention: Attention
@@ -138,6 +138,12 @@ class WorkingSet:
             items[cut.first].parent = header if cut.within is None else items[cut.within]
         start = passage.start
         return [_Block(items[cut.first], start and start + cut.first, not cut.first, cut.is_signature) for cut in cuts]
+
+
+def _gap_before(block: _Block, is_same_passage: bool) -> str:
+    if block.number:
+        return GAP if block.is_signature else f"[… to about line {block.number}]"
+    return GAP if is_same_passage else "[… elsewhere in the file]"
 
 
 def _cuts(lines: Sequence[str]) -> Iterator[_Cut]:
