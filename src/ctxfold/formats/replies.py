@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any, ClassVar, Literal
 
+from ctxfold.errors import FormatError
 from ctxfold.formats.base import Format
+from ctxfold.formats.values import field
 from ctxfold.messages import Json, Request, Tool
 
 # "reply": the model answers, and we read along. "count" and "compact": the endpoint gets what the model would.
@@ -60,6 +63,7 @@ class Replies(ABC):
     splice: ClassVar[type[Splice]]
     blocks_field: ClassVar[str] = "content"
     names_events: ClassVar[bool] = False
+    input_counts: ClassVar[tuple[str, ...]] = ()  # the paths, in a reply or an event, that count cached input
 
     def __init__(self, format: Format) -> None:
         self.format = format
@@ -71,6 +75,18 @@ class Replies(ABC):
     @abstractmethod
     def merged(self, replies: Sequence[Json], hidden: str) -> Json:
         """The rounds as one ordinary reply, without calls to `hidden`. Its usage is the last round's."""
+
+    def saying(self, text: str, model: str, id: str) -> tuple[Json, list[Json]]:
+        """A reply of the relay's own, which costs nothing: whole, and as the events of a stream."""
+        raise FormatError(f"The relay cannot write a reply of {self.format.title}.")
+
+    def add_cached(self, reply: Json, tokens: int) -> None:
+        """Raise the usage in a reply or an event, as if so many more tokens had been read from the cache."""
+        for path in self.input_counts:
+            *way, name = path.split(".")
+            holder: Any = reduce(field, way, reply)
+            if isinstance(field(holder, name), int):
+                holder[name] += tokens
 
     def can_recall(self, body: Json) -> bool:
         """Whether this request has one reply, which the relay will see."""

@@ -94,6 +94,26 @@ class AnthropicReplies(Replies):
         whole = {**replies[-1], "content": blocks}
         return whole if any(block["type"] == "tool_use" for block in blocks) else _without_calls(whole)
 
+    def saying(self, text: str, model: str, id: str) -> tuple[Json, list[Json]]:
+        usage, ending = {**_NO_INPUT, "output_tokens": 0}, {"stop_reason": "end_turn", "stop_sequence": None}
+        head = {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": model, "usage": usage}
+        return {**head, **ending, "content": [{"type": "text", "text": text}]}, [
+            {"type": "message_start", "message": {**head, **dict.fromkeys(ending), "content": []}},
+            {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+            {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": ending, "usage": usage},
+            {"type": "message_stop"},
+        ]
+
+    def add_cached(self, reply: Json, tokens: int) -> None:
+        if not (usage := reply.get("message", reply).get("usage")):
+            return
+        for each in [usage, *(usage.get("iterations") or ())]:
+            # What a `message_delta` leaves out stays as `message_start` gave it.
+            if each.get("cache_read_input_tokens") is not None or reply.get("type") != "message_delta":
+                each["cache_read_input_tokens"] = (each.get("cache_read_input_tokens") or 0) + tokens
+
     def forbidding_calls(self, body: Json) -> Json:
         return {**body, "tool_choice": {"type": "none"}}
 

@@ -117,6 +117,7 @@ def _without_calls(reason: str) -> str:
 class ChatReplies(Replies):
     paths: ClassVar[Mapping[str, Purpose]] = {r"/chat/completions": "reply", r"/api/chat": "foreign"}
     splice = _Splice
+    input_counts = ("usage.prompt_tokens", "usage.total_tokens", "usage.prompt_tokens_details.cached_tokens")
 
     def said(self, reply: Json, body: Json) -> list[Json]:
         message = reply["choices"][0]["message"]
@@ -134,6 +135,13 @@ class ChatReplies(Replies):
             message["content"] = message.get("content") or ""
             choice["finish_reason"] = _without_calls(choice.get("finish_reason") or "stop")
         return {**replies[-1], "choices": [{**choice, "message": message}]}
+
+    def saying(self, text: str, model: str, id: str) -> tuple[Json, list[Json]]:
+        usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+        head = {"id": f"chatcmpl-{id}", "created": 0, "model": model, "usage": usage}
+        choice, message = {"index": 0, "finish_reason": "stop"}, {"role": "assistant", "content": text}
+        whole = {**head, "object": "chat.completion", "choices": [{**choice, "message": message}]}
+        return whole, [{**head, "object": "chat.completion.chunk", "choices": [{**choice, "delta": message}]}]
 
     def can_recall(self, body: Json) -> bool:
         return bool(body.get("tools")) and body.get("n") in (None, 1)

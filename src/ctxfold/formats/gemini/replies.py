@@ -77,6 +77,7 @@ class GeminiReplies(Replies):
     }
     splice = _Splice
     blocks_field = "parts"
+    input_counts = tuple(f"usageMetadata.{name}TokenCount" for name in ("prompt", "total", "cachedContent"))
 
     def said(self, reply: Json, body: Json) -> list[Json]:
         return [{"role": "model", "parts": _parts_of(reply)}]
@@ -87,6 +88,11 @@ class GeminiReplies(Replies):
             splice.begin(may_continue=False)
             parts += splice.visible(_parts_of(reply))
         return _with_parts(replies[-1], parts)
+
+    def saying(self, text: str, model: str, id: str) -> tuple[Json, list[Json]]:
+        head = {"responseId": id, "modelVersion": model, "candidates": [{"index": 0, "finishReason": "STOP"}]}
+        whole = _with_parts(head, [{"text": text}])
+        return whole, [whole]
 
     def can_recall(self, body: Json) -> bool:
         config = body.get("generationConfig") or body.get("generation_config") or {}

@@ -95,6 +95,11 @@ class ResponsesReplies(Replies):
     }
     splice = _Splice
     names_events = True
+    input_counts = tuple(
+        f"{holder}usage.{name}"
+        for holder in ("", "response.")
+        for name in ("input_tokens", "total_tokens", "input_tokens_details.cached_tokens")
+    )
 
     def said(self, reply: Json, body: Json) -> list[Json]:
         items: list[Json] = reply["output"]
@@ -105,6 +110,25 @@ class ResponsesReplies(Replies):
 
     def merged(self, replies: Sequence[Json], hidden: str) -> Json:
         return _not_offering(_merged(replies, hidden), hidden)
+
+    def saying(self, text: str, model: str, id: str) -> tuple[Json, list[Json]]:
+        part = {"type": "output_text", "text": text, "annotations": []}
+        item = {"type": "message", "id": f"msg_{id}", "role": "assistant", "status": "completed", "content": [part]}
+        details = {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
+        usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0, **details}
+        head = {"id": f"resp_{id}", "object": "response", "created_at": 0, "model": model}
+        whole = {**head, "status": "completed", "output": [item], "usage": usage}
+        at = {"item_id": item["id"], "output_index": 0, "content_index": 0}
+        events: dict[str, Json] = {
+            "created": {"response": {**head, "status": "in_progress", "output": []}},
+            "output_item.added": {"output_index": 0, "item": {**item, "status": "in_progress", "content": []}},
+            "content_part.added": {**at, "part": {**part, "text": ""}},
+            "output_text.delta": {**at, "delta": text},
+            "output_item.done": {"output_index": 0, "item": item},
+            "completed": {"response": whole},
+        }
+        numbered = enumerate(events.items())
+        return whole, [{"type": f"response.{kind}", "sequence_number": at, **fields} for at, (kind, fields) in numbered]
 
     def can_recall(self, body: Json) -> bool:
         return not body.get("background")
