@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ctxfold.fold.report import Report
     from ctxfold.memory import MemoryTool
     from ctxfold.relay import wrap
+    from ctxfold.settings import ContextSettings
     from ctxfold.summaries import Summaries
     from ctxfold.tokens import count_tokens
     from ctxfold.tokens.models import register_model
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BudgetError",
     "Context",
+    "ContextSettings",
     "CtxfoldError",
     "Fit",
     "FormatError",
@@ -37,6 +39,7 @@ __all__ = [
 # Loaded on first use, so that a program pays only for what it calls.
 _HOMES = {
     "Context": "context",
+    "ContextSettings": "settings",
     "Fit": "conversation.fit",
     "MemoryTool": "memory",
     "Report": "fold.report",

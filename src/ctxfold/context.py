@@ -5,9 +5,8 @@ from __future__ import annotations
 import copy
 import dataclasses
 import os
-import time
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, Literal, Self, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Self, TypeVar, Unpack, cast
 from weakref import WeakValueDictionary
 
 from ctxfold import formats
@@ -20,20 +19,17 @@ from ctxfold.conversation.last import LastFits
 from ctxfold.conversation.reading import Given
 from ctxfold.errors import CtxfoldError, FormatError
 from ctxfold.fold.report import Report
-from ctxfold.fold.trigger import Trigger
 from ctxfold.messages import Json
-from ctxfold.search import Embedder, Hit
-from ctxfold.settings import Budget, Settings, read_settings
+from ctxfold.search import Hit
+from ctxfold.settings import Budget, ContextSettings, FoldSettings, HandleSettings, Settings, read_settings
 from ctxfold.state.changes import Change
 from ctxfold.state.editors import Anchors, Modules, Tasks
 from ctxfold.state.facts import Fact
 from ctxfold.state.modules import ModuleLibrary, ModuleSource
 from ctxfold.state.notes import Notes
-from ctxfold.strategies import StrategySpec
-from ctxfold.summaries import Summaries, Summarizer
 from ctxfold.threads import run_off_loop
-from ctxfold.tokens import Tokenizer
 
+ToolKind = Literal["recall", "anchors", "tasks", "modules"]
 _T = TypeVar("_T")
 
 
@@ -51,42 +47,29 @@ class Context:
         store: str | os.PathLike[str] | None = None,
         owner: str = "",
         conversation: str | None = None,
-        strategy: StrategySpec = None,
-        preset: str | None = None,
-        summarizer: Summarizer | Summaries | None = None,
-        format: str | None = None,
-        tokenizer: Tokenizer | None = None,
-        window: int | None = None,
-        keep_rounds: int | None = None,
-        trigger_rounds: int | None = None,
-        max_tool_tokens: int | Mapping[str, int] | None = None,
-        is_user: Callable[[Json], bool | None] | None = None,
-        embedder: Embedder | None = None,
         modules: ModuleSource = None,
-        compaction: Literal["ctxfold", "provider"] = "ctxfold",
-        keep_tools: Collection[str] = (),
-        trigger: Trigger | None = None,
-        clock: Callable[[], float] = time.time,
-        cache_seconds: float | None = None,
-        related_turns: bool = True,
+        **settings: Unpack[FoldSettings],
     ) -> None:
-        arguments = locals()
-        settings = Settings(**{field.name: arguments[field.name] for field in dataclasses.fields(Settings)})
+        if unknown := settings.keys() - FoldSettings.__optional_keys__:
+            raise TypeError(f"Context() got an unexpected keyword argument {min(unknown)!r}")
+        checked = Settings(model, budget, **settings)
         scope = _scope(owner, conversation)
         self.archive: Archive = open_archive(store)
         self._logs: WeakValueDictionary[object, ChangeLog] = WeakValueDictionary()
         self._last = LastFits(scope if scope.conversation else None)
         logs = (self._log(scope) if scope.conversation else ChangeLog(),)
-        self._conversation = Conversation(settings, scope, logs, self.archive, Cache(), ModuleLibrary.of(modules))
+        self._conversation = Conversation(checked, scope, logs, self.archive, Cache(), ModuleLibrary.of(modules))
 
     @classmethod
-    def from_file(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
+    def from_file(cls, path: str | os.PathLike[str], **overrides: Unpack[ContextSettings]) -> Self:
         """A context with the settings of a TOML file."""
-        return cls(**read_settings(path) | overrides)
+        return cls(**read_settings(path) | dict[str, Any](overrides))
 
-    def open(self, owner: str | None = None, conversation: str | None = None, **overrides: Any) -> Self:
+    def open(
+        self, owner: str | None = None, conversation: str | None = None, **overrides: Unpack[HandleSettings]
+    ) -> Self:
         """A handle on one conversation, with this context's store, settings and pins. It is cheap to make."""
-        if unknown := overrides.keys() - {field.name for field in dataclasses.fields(Settings)}:
+        if unknown := overrides.keys() - HandleSettings.__optional_keys__:
             raise CtxfoldError(f"A handle cannot have its own `{min(unknown)}`.")
         scope = self.scope
         if owner is not None or conversation is not None:
@@ -116,18 +99,19 @@ class Context:
         finish(fit := self._prepare_list(messages, tools, system))
         return fit.messages
 
-    def fit_request(self, request: Json) -> Json:
-        """The body to send, for a whole request of any of the four APIs."""
+    def fit_request(self, request: Mapping[str, Any]) -> Json:
+        """The body to send, for a whole request of any supported API."""
         finish = self._last.begin()
         finish(fit := self.prepare(request))
         return fit.request
 
-    def prepare(self, request: Json, *, stretch: bool = False) -> Fit:
+    def prepare(self, request: Mapping[str, Any], *, stretch: bool = False) -> Fit:
         """`fit_request` for servers: the result holds its own conversation, and nothing depends on the thread.
 
         With `stretch`, a budget that cannot be met gives the smallest view that the model's window allows.
         """
-        given = Given(formats.listed(request), request, lambda _: request)
+        body = cast(Json, request)  # to a type checker, an SDK's TypedDict is only a Mapping
+        given = Given(formats.listed(body), body, lambda _: body)
         return Fit(self._conversation, *self._conversation.fit(given, stretch))
 
     async def afit(self, messages: Sequence[Any], *, tools: Any = None, system: Any = None) -> list[Any]:
@@ -135,12 +119,12 @@ class Context:
         finish(fit := await run_off_loop(lambda: self._prepare_list(messages, tools, system)))
         return fit.messages
 
-    async def afit_request(self, request: Json) -> Json:
+    async def afit_request(self, request: Mapping[str, Any]) -> Json:
         finish = self._last.begin()
         finish(fit := await self.aprepare(request))
         return fit.request
 
-    async def aprepare(self, request: Json, *, stretch: bool = False) -> Fit:
+    async def aprepare(self, request: Mapping[str, Any], *, stretch: bool = False) -> Fit:
         return await run_off_loop(lambda: self.prepare(request, stretch=stretch))
 
     def adopt(self, fit: Fit) -> Fit:
@@ -167,8 +151,11 @@ class Context:
         self._required(self._last_fit() or self._reader()).observe(usage)
 
     @property
-    def report(self) -> Report | None:
-        """What the last fit did, and where the tokens are."""
+    def report(self) -> Report | Any:
+        """What the last fit did, and where the tokens are.
+
+        None before the first. The type leaves that out, so that a caller who has just fitted need not check.
+        """
         reader = self._last_fit() or self._reader()
         return reader.last_report if reader else None
 
@@ -194,7 +181,7 @@ class Context:
         reader = self._reader()
         return reader.key_facts() if reader else []
 
-    def tools(self, *kinds: str, format: str | None = None) -> list[Json]:
+    def tools(self, *kinds: ToolKind, format: str | None = None) -> list[Any]:
         """Definitions to add to a request's tools: "recall" (the default), "anchors", "tasks" and "modules"."""
         if name := format or self.settings.format:
             api = formats.named(name)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from ctxfold import formats, strategies
 from ctxfold.errors import CtxfoldError, check_count
@@ -16,14 +16,58 @@ from ctxfold.fold.terms import Policy
 from ctxfold.fold.trigger import AfterReplies, Trigger
 from ctxfold.messages import Json
 from ctxfold.search import Embedder
+from ctxfold.state.modules import ModuleSource
 from ctxfold.summaries import Summaries, Summarizer, from_spec
 from ctxfold.tokens import Tokenizer
 from ctxfold.tokens.models import budget_for
 
 _ONLY_IN_CODE = {"tokenizer", "is_user", "trigger", "clock"}
-_BESIDE_SETTINGS = {"store", "owner", "conversation", "modules"}
 
 Budget = int | float | Literal["auto"] | None
+Preset = Literal["coding", "research", "chat", "support"]
+
+
+class FoldSettings(TypedDict, total=False):
+    """`Settings` as keywords that a type checker knows, but for the two that may be given by position."""
+
+    strategy: strategies.StrategySpec
+    preset: Preset | None
+    summarizer: Summarizer | Summaries | None
+    format: str | None
+    tokenizer: Tokenizer | None
+    window: int | None
+    keep_rounds: int | None
+    trigger_rounds: int | None
+    max_tool_tokens: int | Mapping[str, int] | None
+    is_user: Callable[[Json], bool | None] | None
+    embedder: Embedder | None
+    compaction: Literal["ctxfold", "provider"]
+    keep_tools: Collection[str]
+    trigger: Trigger | None
+    clock: Callable[[], float]
+    cache_seconds: float | None
+    related_turns: bool
+
+
+class HandleSettings(FoldSettings, total=False):
+    """What a handle may have of its own."""
+
+    model: str | None
+    budget: Budget
+
+
+class SharedSettings(HandleSettings, total=False):
+    """All that does not say whose conversation it is."""
+
+    store: str | os.PathLike[str] | None
+    modules: ModuleSource
+
+
+class ContextSettings(SharedSettings, total=False):
+    """Every argument of `Context`."""
+
+    owner: str
+    conversation: str | None
 
 
 @dataclass(frozen=True)
@@ -142,7 +186,7 @@ def read_settings(path: str | os.PathLike[str], without: Collection[str] = ()) -
         table = tomllib.loads(Path(path).read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise CtxfoldError(f"Cannot read the settings in {path}: {error}") from None
-    known = ({field.name for field in fields(Settings)} - _ONLY_IN_CODE) | _BESIDE_SETTINGS
+    known = ContextSettings.__optional_keys__ - _ONLY_IN_CODE
     if unknown := sorted(table.keys() - known):
         raise CtxfoldError(f"{path} has no setting `{unknown[0]}`. Choose from {', '.join(sorted(known))}.")
     for name in ("model", "owner", "conversation", "embedder"):

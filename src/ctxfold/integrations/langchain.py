@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
 from langchain.agents.structured_output import ToolStrategy
@@ -18,7 +18,7 @@ from ctxfold.conversation.recall import RECALL
 from ctxfold.formats.blocks import unmarked
 from ctxfold.formats.values import as_object, field, without
 from ctxfold.integrations.mirror import PLAIN, Mirror, Piece, Reflection, medium, reasoning, shown, written
-from ctxfold.integrations.plugin import Beside, Plugin, Run, functions
+from ctxfold.integrations.plugin import Beside, Plugin, PluginSettings, Run, functions
 from ctxfold.messages import Json, Role
 from ctxfold.threads import run_off_loop
 
@@ -30,7 +30,7 @@ _REASONING_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "reasoning_co
 class CtxfoldMiddleware(AgentMiddleware[Any, Any, Any]):
     """Takes a Context or its settings. Put it last, so that it counts what other middleware adds."""
 
-    def __init__(self, context: Context | None = None, **settings: Any) -> None:
+    def __init__(self, context: Context | None = None, **settings: Unpack[PluginSettings]) -> None:
         self._plugin = Plugin("chat", context, **settings)
         self.context = self._plugin.context
         # `wrap_tool_call` answers it, since only there is the run known.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 from agents import (
     Agent,
@@ -23,14 +23,14 @@ from ctxfold.context import Context
 from ctxfold.conversation.recall import RECALL
 from ctxfold.errors import CtxfoldError
 from ctxfold.formats.values import field
-from ctxfold.integrations.plugin import Beside, Plugin, Run, functions
+from ctxfold.integrations.plugin import Beside, Plugin, PluginSettings, Run, functions
 from ctxfold.messages import Json
 from ctxfold.threads import run_off_loop
 
 _A = TypeVar("_A", bound=Agent[Any])
 
 
-def with_ctxfold(agent: _A, context: Context | None = None, **settings: Any) -> _A:
+def with_ctxfold(agent: _A, context: Context | None = None, **settings: Unpack[PluginSettings]) -> _A:
     """Add folding and recall to `agent`, and to the agents in its `handoffs`. Takes a Context or its settings."""
     if isinstance(agent.hooks, _Hooks):
         raise CtxfoldError(f"The agent {agent.name!r} already has ctxfold.")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, Unpack
 
 from ctxfold.context import Context
 from ctxfold.conversation.fit import Fit
 from ctxfold.conversation.recall import RECALL
 from ctxfold.errors import CtxfoldError
 from ctxfold.messages import Json, Usage
+from ctxfold.settings import SharedSettings
 from ctxfold.threads import run_off_loop
 from ctxfold.tokens.overflow import Overflow, read_overflow
 
@@ -18,6 +19,12 @@ MOST_REFITS = 3  # of one request
 
 Name = str | Callable[[Any], object] | None  # a text, or a function of the framework's run context
 _T = TypeVar("_T")
+
+
+class PluginSettings(SharedSettings, total=False):
+    owner: Name
+    conversation: Name
+    on_fit: Callable[[Fit], object] | None
 
 
 class Plugin:
@@ -31,7 +38,7 @@ class Plugin:
         owner: Name = None,
         conversation: Name = None,
         on_fit: Callable[[Fit], object] | None = None,
-        **settings: Any,
+        **settings: Unpack[SharedSettings],
     ) -> None:
         if not isinstance(context, Context | None):
             raise CtxfoldError(f"Give a Context, or its settings by name (budget=16_000), not {context!r}.")

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from pydantic_ai import RunContext, Tool
 from pydantic_ai import messages as ai
@@ -19,7 +19,7 @@ from ctxfold.context import Context
 from ctxfold.conversation.recall import RECALL
 from ctxfold.formats.values import as_object
 from ctxfold.integrations.mirror import Mirror, Piece, medium, reasoning, shown, written
-from ctxfold.integrations.plugin import Plugin, Run, functions
+from ctxfold.integrations.plugin import Plugin, PluginSettings, Run, functions
 from ctxfold.messages import Json, Role
 
 
@@ -35,7 +35,7 @@ class CtxfoldCapability(AbstractCapability[Any]):
 
     _state: _State  # only on the copy that each run gets
 
-    def __init__(self, context: Context | None = None, **settings: Any) -> None:
+    def __init__(self, context: Context | None = None, **settings: Unpack[PluginSettings]) -> None:
         self._plugin = Plugin("chat", context, **settings)
         self.context = self._plugin.context
 

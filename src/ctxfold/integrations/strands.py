@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
 from strands import Agent
 from strands.agent.conversation_manager import NullConversationManager, SlidingWindowConversationManager
@@ -19,7 +19,7 @@ from ctxfold.conversation.recall import RECALL
 from ctxfold.errors import CtxfoldError
 from ctxfold.formats.values import as_object, field
 from ctxfold.integrations.mirror import Mirror, Piece, medium, reasoning, shown, written
-from ctxfold.integrations.plugin import Plugin, Run, functions
+from ctxfold.integrations.plugin import Plugin, PluginSettings, Run, functions
 from ctxfold.messages import Json, Role
 
 _RECALL: ToolSpec = {"name": RECALL.name, "description": RECALL.description, "inputSchema": {"json": RECALL.parameters}}
@@ -30,7 +30,7 @@ class CtxfoldPlugin(StrandsPlugin):
 
     name = "ctxfold"
 
-    def __init__(self, context: Context | None = None, **settings: Any) -> None:
+    def __init__(self, context: Context | None = None, **settings: Unpack[PluginSettings]) -> None:
         super().__init__()
         self._plugin = Plugin("chat", context, **settings)
         self.context = self._plugin.context

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any, TypeVar, cast
+from typing import Any, Unpack, cast
 
 import httpx2
 
@@ -19,13 +19,17 @@ from ctxfold.relay.relay import Relay
 from ctxfold.relay.routes import Route, route_of
 from ctxfold.relay.sessions import OWNER_HEADER
 from ctxfold.relay.transport import AsyncTransport, BlockingTransport, Transport, finish
-
-Client = TypeVar("Client")
+from ctxfold.settings import ContextSettings
 
 
 def wrap(
-    client: Client, *, recall: bool = True, strict: bool = False, patience: float | None = None, **settings: Any
-) -> Client:
+    client: Any,
+    *,
+    recall: bool = True,
+    strict: bool = False,
+    patience: float | None = None,
+    **settings: Unpack[ContextSettings],
+) -> Any:
     """A copy of an OpenAI, Anthropic or Google client that folds every request, and answers recalls by itself.
 
     `settings` are those of `Context`, and the copy has that context as `.context`. The original stays as it was.
@@ -34,7 +38,7 @@ def wrap(
     relay = Relay(context, recall, strict, patience, context.expect_fit)
     wrapped = _google(client, relay) if hasattr(client, "_api_client") else _openai_or_anthropic(client, relay)
     wrapped.context = context
-    return cast(Client, wrapped)
+    return wrapped
 
 
 def _openai_or_anthropic(client: Any, relay: Relay) -> Any:
