@@ -6,6 +6,7 @@ import anthropic
 import httpx2
 import openai
 import pytest
+from botocore.exceptions import ClientError
 from google.genai import errors, types
 
 from ctxfold.errors import CtxfoldError
@@ -77,7 +78,51 @@ OVERFLOWS = {
         Overflow(1_048_576, 1_200_293)
     ),
     "request (9000 tokens) exceeds the available context size (8192 tokens)": Overflow(8_192, 9_000),
+    "<400> InternalError.Algo.InvalidParameter: Range of input length should be [1, 30720]": Overflow(30_720),
+    "Total tokens of image and text exceed max message tokens. Request id: 0217": Overflow(),
+    "Input length 99000 exceeds the maximum length 98304": Overflow(98_304, 99_000),
+    "length of prompt_tokens (68957) must be less than max_seq_len (65536).": Overflow(65_536, 68_957),
+    "number of input tokens (9000) has exceeded max_prompt_tokens (8192) limit.": Overflow(8_192, 9_000),
+    "Prompt exceeds max length": Overflow(),
+    "Prompt 超长": Overflow(),
+    "invalid params, context window exceeds limit (2013)": Overflow(),
+    "Your request exceeded model token limit: 262144 (requested: 270000)": Overflow(262_144),
+    "prompt token count of 131000 exceeds the limit of 128000": Overflow(128_000, 131_000),
+    "Input length (9000) exceeds model's maximum context length (8192).": Overflow(8_192, 9_000),
+    "Input length 9000 exceeds the maximum allowed input length of 8192 tokens.": Overflow(8_192, 9_000),
+    "Input length (9000 tokens) exceeds the maximum allowed length (8186 tokens).": Overflow(8_186, 9_000),
+    "Please reduce the length of the messages or completion. Current length is 9000 while limit is 8192": (
+        Overflow(8_192, 9_000)
+    ),
+    "`inputs` tokens + `max_new_tokens` must be <= 8192. Given: 8000 `inputs` tokens and 500 `max_new_tokens`": (
+        Overflow(8_192, 8_000, 500)
+    ),
+    "The number of tokens to keep from the initial prompt is greater than the context length": Overflow(),
+    "Trying to keep the first 9000 tokens when context the overflows. However, the model is loaded with context "
+    "length of only 4096 tokens": Overflow(4_096),
+    "Context size has been exceeded.": Overflow(),
+    "prompt too long; exceeded max context length by 3000 tokens": Overflow(),
+    "the input length exceeds the context length": Overflow(),
+    "Prompt has 9000 tokens, but the configured context size is 8192 tokens": Overflow(8_192, 9_000),
+    "litellm.ContextWindowExceededError: Model=m, Max Input Tokens=8192, Got=9000": Overflow(8_192, 9_000),
+    "Input is too long for requested model.": Overflow(),
+    "Too many input tokens. Max input tokens: 8192, request input token count: 9000": Overflow(8_192, 9_000),
 }
+OTHER_ERRORS = [
+    "Request too large for gpt-4o on tokens per min (TPM): Limit 30000",
+    "Rate limit reached on tokens per minute (TPM). Please reduce the length of the messages.",
+    "This request would exceed the rate limit of 30,000 input tokens per minute. Reduce the prompt length.",
+    "Too many tokens, please wait before trying again.",
+    "litellm.ContextWindowExceededError: BedrockException: too many tokens, please wait before trying again.",
+    "litellm.ContextWindowExceededError: Invalid 'metadata': string too long. (string_above_max_length)",
+    "Allocated quota exceeded, please increase your quota limit.",
+    "Range of max_tokens should be [1, 8192]",
+    "max_tokens: 99000 > 64000, which is the maximum allowed number of output tokens for this model",
+    "max_tokens is too large: 20000. This model supports at most 16384 completion tokens.",
+    "The maximum tokens you requested exceeds the model limit of 4096.",
+    "The parameter `max_tokens` is not valid: integer above maximum value, expected a value <= 32768",
+    "The number of images exceeds the limit of 20",
+]
 
 
 def shapes_of(message):
@@ -90,6 +135,7 @@ def shapes_of(message):
         openai.BadRequestError("Error code: 400", response=response, body=body["error"]),
         anthropic.BadRequestError(f"Error code: 400 - {body}", response=response, body=body),
         errors.ClientError(400, body),
+        ClientError({"Error": {"Code": "ValidationException", "Message": message}}, "Converse"),
     ]
 
 
@@ -104,9 +150,16 @@ def test_overflow_told_by_fields_alone():
     assert read_overflow({"error": {"type": "request_too_large"}}) == Overflow()
 
 
-@pytest.mark.parametrize(
-    "error", [None, b"\xff", "Request too large for gpt-4o on tokens per min (TPM): Limit 30000", ValueError("no")]
-)
+@pytest.mark.parametrize("message", OTHER_ERRORS)
+def test_a_limit_on_rate_or_output_is_no_overflow(message):
+    assert set(map(read_overflow, shapes_of(message))) == {None}
+
+
+def test_an_echo_of_the_request_does_not_hide_an_overflow():
+    assert read_overflow(f"Input is too long. {'Some words. ' * 30} Why is this API throttling me?") == Overflow()
+
+
+@pytest.mark.parametrize("error", [None, b"\xff", ValueError("no")])
 def test_other_errors_are_neither(error):
     assert read_overflow(error) is None
     assert not is_binding_error(error)

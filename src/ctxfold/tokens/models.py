@@ -6,11 +6,13 @@ import functools
 import re
 import time
 from datetime import UTC, datetime
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ctxfold.errors import CtxfoldError
 from ctxfold.formats import read_charges
 from ctxfold.messages import Usage
+from ctxfold.tokens.listings import other_listings, own_listing, spelling
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -55,9 +57,35 @@ _KNOWN = {
     r"claude-(haiku|sonnet|opus)-4-5": Limits(200_000, 200_000),
     r"gemini-(2\.5|3(\.\d)?)-(pro|flash)(-preview[-\d]*)?": Limits(1_048_576, 1_048_576),
 }
+# By `spelling`, and the first match counts. genai-prices has neither DashScope nor Ark, and an old window for DeepSeek.
+_KNOWN_CHINESE = {
+    r"qwen-max(-.*)?": Limits(32_768, 30_720),
+    r"qwen-plus-2025-(01|04|07-14).*|qwen-turbo|qwen-vl-(max|plus)(-.*)?": Limits(131_072, 129_024),
+    r"qwen-(plus|flash|turbo|coder)(-.*)?|qwen3-coder-(plus|flash)(-.*)?": Limits(1_000_000, 997_952),
+    r"qwen-long(-.*)?": Limits(1_000_000, 1_000_000),  # more only as uploaded files
+    r"qwen3-max(-.*)?": Limits(262_144, 258_048),
+    r"qwq-plus(-.*)?": Limits(131_072, 98_304),
+    r"glm-4(-flashx?)?(-\d{6})?|glm-4-5-(x|airx|flash)": Limits(128_000, 128_000),
+    r"kimi-for-coding|qwen3-coder": Limits(262_144, 262_144),
+    r"minimax-text-01": Limits(1_000_192, 1_000_192),
+    r"seed-2-1-(pro|lite)-260915": Limits(1_024_000, 1_024_000),
+    r"seed-([12]-\d|code|evolving)(-.*)?": Limits(256_000, 224_000),
+    r"doubao-1-5-(thinking|vision)-.*pro(-m)?(-\d{6})?": Limits(128_000, 96_000),
+    r"deepseek-(chat|reasoner|coder)|moonshot-v1-auto": Limits(131_072, 131_072),
+}
+_LEAST_QWEN = 32_768  # the window of the open Qwen models, at the least
+_KNOWN_PRICES = {
+    r"qwen-flash(-.*)?": Prices(0.05, 0.01, 0.0625, 0.4),
+    r"qwq-plus(-.*)?": Prices(0.8, 0.8, 0.8, 2.4),
+    r"seed-2-0-pro(-.*)?": Prices(0.46, 0.092, 0.46, 2.3),
+    r"seed-2-1-pro(-.*)?": Prices(0.8625, 0.1725, 0.8625, 4.3125),
+    r"seed-2-1-lite(-.*)?": Prices(0.115, 0.023, 0.115, 0.3881),
+}
+_CACHED_AT_A_FIFTH = re.compile(r"seed-|qwen.*-(max|plus|flash|turbo)")  # on Ark and DashScope
 
 _ROUTE = re.compile(
-    r"^(.*/)?(ft:|(openai|anthropic|google|gemini|azure|bedrock|deepseek)[-\w]*:)?([-a-z]+\.(?=[a-z]))*"
+    r"^(.*/)?(ft:|(openai|anthropic|google|gemini|azure|bedrock)[-\w]*:|\w+:(?=deepseek|qwen|glm|kimi|minimax|doubao))?"
+    r"([-a-z]+\.(?=[a-z]))*"
 )
 _RELEASE = re.compile(r"([-@]20\d\d-?\d\d-?\d\d)?(-v\d:\d)?(:[^:]*:.*)?$")
 _LONGEST_NAME = 500
@@ -136,7 +164,8 @@ def bare_name(model: str) -> str:
         raise CtxfoldError(f"A model's name must be a string, but it is {model!r:.40}.")
     if len(model) > _LONGEST_NAME:
         raise CtxfoldError(f"A model's name may have {_LONGEST_NAME} characters, but this one has {len(model):,}.")
-    return _RELEASE.sub("", _ROUTE.sub("", model.strip().lower(), count=1), count=1)
+    name = model.strip().lower().replace("deepseek.", "deepseek-")  # Bedrock's "deepseek.r1" has no other name
+    return _RELEASE.sub("", _ROUTE.sub("", name, count=1), count=1)
 
 
 def _registered(table: dict[str, _T], model: str) -> _T | None:
@@ -144,37 +173,44 @@ def _registered(table: dict[str, _T], model: str) -> _T | None:
     return table.get(name) or table.get(name.rpartition("/")[2]) or table.get(bare_name(model))
 
 
+def _matching(table: dict[str, _T], name: str) -> _T | None:
+    return next((value for pattern, value in table.items() if re.fullmatch(pattern, name)), None)
+
+
 @functools.lru_cache(maxsize=256)
 def _published_limits(model: str) -> Limits | None:
-    for pattern, known in _KNOWN.items():
-        if re.fullmatch(pattern, bare_name(model)):
-            return known
-    listed = _listed(model)
-    return Limits(listed.context_window, listed.context_window) if listed and listed.context_window else None
+    if known := _matching(_KNOWN, bare_name(model)) or _matching(_KNOWN_CHINESE, spelling(model)):
+        return known
+    window = _listed_window(model)
+    return Limits(window, window) if window else None
+
+
+def _listed_window(model: str) -> int | None:
+    if (own := own_listing(model, bare_name(model))) and own.context_window:
+        return own.context_window
+    if named := re.search(r"-(\d+)k\b", spelling(model)):
+        return 1_000 * int(named[1])
+    for listings in other_listings(model):
+        if windows := sorted(listed.context_window for listed in listings if listed.context_window):
+            return windows[(len(windows) - 1) // 2]  # some hosts cut the window, and some stretch it
+    return _LEAST_QWEN if re.match(r"qwen[2-9].*-\d+b\b", spelling(model)) else None
 
 
 @functools.lru_cache(maxsize=256)
 def _published_prices(model: str, hour: int) -> Prices | None:
-    listed = _listed(model)
-    if listed is None:
-        return None
-    today = listed.get_prices(datetime.fromtimestamp(3_600 * hour, UTC))
+    now = datetime.fromtimestamp(3_600 * hour, UTC)
+    own = own_listing(model, bare_name(model))
+    listed = (_prices_in(each, now) for each in ([own] if own else chain(*other_listings(model))))
+    found = _matching(_KNOWN_PRICES, spelling(model)) or next(filter(None, listed), None)
+    if found and _CACHED_AT_A_FIFTH.match(spelling(model)):
+        return found._replace(cache_read=min(found.cache_read, found.input / 5))
+    return found
+
+
+def _prices_in(listed: ModelInfo, now: datetime) -> Prices | None:
+    today = listed.get_prices(now)
     fresh, read, written, output = (getattr(today, f"{field}_mtok") for field in Prices._fields)
     if fresh is None:
         return None
     rates = (fresh, fresh if read is None else read, written or fresh, output or 0)
     return Prices(*(float(getattr(rate, "base", rate)) for rate in rates))
-
-
-@functools.lru_cache(maxsize=256)
-def _listed(model: str) -> ModelInfo | None:
-    from genai_prices.data_snapshot import get_snapshot
-
-    host, _, hosted = model.partition("/")
-    for name, provider in ((hosted, host), (model, None), (bare_name(model), None)):
-        try:
-            if name:
-                return get_snapshot().find_provider_model(name, None, provider, None)[1]
-        except LookupError:
-            continue
-    return None
