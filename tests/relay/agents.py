@@ -11,6 +11,7 @@ APIS = ["chat", "responses", "anthropic", "gemini"]
 SYSTEM = "You are a careful engineer."
 READ = {"name": "read", "description": "Read a file."}
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
+STRICT = {"parameters": {**SCHEMA, "additionalProperties": False}, "strict": True}
 
 
 class Agent:
@@ -34,7 +35,7 @@ class ChatAgent(Agent):
 
     @property
     def request(self):
-        tools = [{"type": "function", "function": {**READ, "parameters": SCHEMA, "strict": True}}]
+        tools = [{"type": "function", "function": {**READ, **STRICT}}]
         return {"model": "gpt-4o", "messages": [{"role": "system", "content": SYSTEM}, *self.history], "tools": tools}
 
     def step(self):

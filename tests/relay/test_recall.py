@@ -1,11 +1,9 @@
 """Hidden rounds: whose they are, and what happens when they cannot be had."""
 
-import json
-
 import pytest
 
 from ctxfold import wrap
-from ctxfold.relay.recall_rounds import MOST_RECALL_ROUNDS
+from ctxfold.relay.recall_rounds import LAST_RECALL, MOST_RECALL_ROUNDS
 from tests.relay.agents import AGENTS, APIS
 from tests.relay.harness import RECALL, Reader, chat, long_chat, posts, proxy, read_file, secret
 from tests.support.fake_provider import Call, Failure, FakeProvider, Reply
@@ -32,7 +30,8 @@ def test_a_model_that_only_recalls_is_stopped(api, stream):
         assert agent.step() == []
     asked = posts(fake)
     assert len(asked) == MOST_RECALL_ROUNDS + 1
-    assert "none" in json.dumps(asked[-1].body.get("tool_choice") or asked[-1].body["toolConfig"]).lower()
+    assert [RECALL in each.tools for each in asked] == [True] * MOST_RECALL_ROUNDS + [False]
+    assert [LAST_RECALL.strip() in each.last for each in asked[-3:]] == [False, True, True]
     assert fake.problems == []
 
 

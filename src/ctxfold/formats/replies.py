@@ -45,6 +45,10 @@ class Splice(ABC):
         self.has_theirs |= not ours
         return ours
 
+    def close(self) -> None:
+        """The stream is over, which some gateways say without an event that gives the reason."""
+        self.has_ended = True
+
     def is_prelude(self, event: Json) -> bool:
         """Whether this event can come before the provider has accepted the request."""
         return False
@@ -63,6 +67,8 @@ class Replies(ABC):
     splice: ClassVar[type[Splice]]
     blocks_field: ClassVar[str] = "content"
     names_events: ClassVar[bool] = False
+    most_tools: ClassVar[int | None] = None
+    link_field: ClassVar[str] = ""  # names the reply that a request goes on from, where the provider holds the history
     input_counts: ClassVar[tuple[str, ...]] = ()  # the paths, in a reply or an event, that count cached input
 
     def __init__(self, format: Format) -> None:
@@ -89,8 +95,12 @@ class Replies(ABC):
                 holder[name] += tokens
 
     def can_recall(self, body: Json) -> bool:
-        """Whether this request has one reply, which the relay will see."""
+        """Whether this request has one reply, which the relay will see, and which starts a turn of its own."""
         return True
+
+    def wants_one_text(self, body: Json) -> bool:
+        """Whether text from a hidden round would spoil the reply, as it would one that must match a schema."""
+        return False
 
     def tool_names(self, request: Request) -> set[str]:
         return self.format.tool_names(request)
@@ -98,8 +108,9 @@ class Replies(ABC):
     def offering(self, body: Json, tool: Tool) -> Json:
         return {**body, "tools": [*body["tools"], self.format.tool(tool)]}
 
-    def forbidding_calls(self, body: Json) -> Json:
-        return {**body, "tool_choice": "none"}
+    def following(self, body: Json, reply: Json) -> Json:
+        """The body with what a round must take over from this one, apart from its messages."""
+        return body
 
     def asking_for_usage(self, body: Json) -> Json:
         return body
@@ -111,6 +122,12 @@ class Replies(ABC):
     def error_event(self, error: Json) -> Json:
         """The body of an error, as the event that ends a stream."""
         return error
+
+
+def made_strict(tool: Tool) -> Tool:
+    """For servers that want all tools strict or none. Not all of them know `null`, so an unused argument is empty."""
+    schema = {**tool.parameters, "required": list(tool.parameters["properties"]), "additionalProperties": False}
+    return Tool(tool.name, f"{tool.description} Leave unused arguments empty, or 0.", schema)
 
 
 class Pieces(list[str]):

@@ -71,6 +71,7 @@ class HiddenRounds:
     def __init__(self, archive: Archive, scope: Scope, api: Replies, request: Request) -> None:
         self._archive, self._scope, self._api, self._request = archive, scope, api, request
         self._messages = request.messages
+        self.has_restored = False
 
     def restored(self) -> list[Json]:
         """The history as the model had it."""
@@ -87,6 +88,7 @@ class HiddenRounds:
                     found.append((run, truth))
         for run, truth in reversed(found):
             self._restore(history, run, truth)
+        self.has_restored = bool(found)
         return history
 
     def remember(self, shown: Sequence[Json], truth: HiddenReply, tip: bytes) -> None:

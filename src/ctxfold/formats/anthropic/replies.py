@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from ctxfold.formats.replies import Purpose, Replies, Splice, extend, joined
-from ctxfold.formats.values import as_object
+from ctxfold.formats.values import as_object, field
 from ctxfold.messages import Json
 
 _NO_INPUT = {"input_tokens": 0, "cache_creation_input_tokens": 0, "cache_read_input_tokens": 0}
@@ -19,8 +19,9 @@ class _Splice(Splice):
     def begin(self, may_continue: bool) -> None:
         super().begin(may_continue)
         self._message: Json = {}
-        self._blocks: dict[int, Json] = {}
-        self._indexes: dict[int, int] = {}  # the client's index for each block that it sees
+        self._blocks: list[Json] = []
+        self._open: dict[int, Json] = {}  # some gateways use an index again
+        self._indexes: dict[int, int | None] = {}  # the client's index for each block, or None for ours
 
     def shown(self, event: Json) -> Json | None:
         match event["type"]:
@@ -30,25 +31,27 @@ class _Splice(Splice):
             case "content_block_start":
                 self._start(event["index"], event["content_block"])
             case "content_block_delta":
-                _add(self._blocks[event["index"]], event["delta"])
+                _add(self._open[event["index"]], event["delta"])
             case "content_block_stop":
                 pass
             case "message_delta":
                 return self._end(event)
-            case _:
+            case kind:
+                self.has_ended |= kind == "message_stop"
                 return None if self.has_ended and self.continues else event
         index = self._indexes.get(event["index"])
         return None if index is None else {**event, "index": index}
 
     def reply(self) -> Json:
-        blocks = joined(list(self._blocks.values()))
+        blocks = joined(self._blocks)
         for block in blocks:
             if arguments := block.pop("partial_json", ""):
                 block["input"] = as_object(arguments)
         return {**self._message, "content": blocks}
 
     def _start(self, index: int, block: Json) -> None:
-        self._blocks[index] = dict(block)
+        self._open[index], self._indexes[index] = dict(block), None
+        self._blocks.append(self._open[index])
         if not (block["type"] == "tool_use" and self.is_ours(block["name"])):
             self._indexes[index] = self._blocks_shown
             self._blocks_shown += 1
@@ -114,8 +117,20 @@ class AnthropicReplies(Replies):
             if each.get("cache_read_input_tokens") is not None or reply.get("type") != "message_delta":
                 each["cache_read_input_tokens"] = (each.get("cache_read_input_tokens") or 0) + tokens
 
-    def forbidding_calls(self, body: Json) -> Json:
-        return {**body, "tool_choice": {"type": "none"}}
+    def can_recall(self, body: Json) -> bool:
+        last = body["messages"][-1] if body["messages"] else {}
+        content = field(last, "content")
+        is_words = not isinstance(content, list) or all(field(block, "type") == "text" for block in content)
+        return not (field(last, "role") == "assistant" and is_words)  # a prefill, and not a paused turn
+
+    def wants_one_text(self, body: Json) -> bool:
+        return bool(body.get("output_format") or field(body.get("output_config"), "format"))
+
+    def following(self, body: Json, reply: Json) -> Json:
+        if not (id := field(reply.get("container"), "id")):
+            return body
+        given = body.get("container")
+        return {**body, "container": {**given, "id": id} if isinstance(given, dict) else id}
 
     def error(self, status: int, message: str) -> Json:
         kind = _ERRORS.get(status, "invalid_request_error" if status < 500 else "api_error")

@@ -5,19 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from ctxfold.formats.replies import PARAGRAPH, Purpose, Replies, Splice, extend, joined
-from ctxfold.formats.values import without
-from ctxfold.messages import Json
+from ctxfold.formats.chat.deltas import TEXTS, Call, add, is_object, name_of
+from ctxfold.formats.replies import PARAGRAPH, Purpose, Replies, Splice, joined, made_strict
+from ctxfold.formats.values import field, without
+from ctxfold.messages import Json, Tool
 
-_TEXTS = ("content", "reasoning_content", "reasoning", "refusal")
-_GROWING = (*_TEXTS, "name", "arguments", "input")
-
-
-class _Call:
-    def __init__(self) -> None:
-        self.fields: Json = {}
-        self.is_named = False
-        self.index: int | None = None  # the client's, if it sees this call
+# What describes one text alone, and the ways in which vLLM and llama.cpp take a schema.
+_OF_ONE_TEXT = ("logprobs", "audio", "structured_outputs", "guided_json", "json_schema", "grammar")
 
 
 class _Splice(Splice):
@@ -27,8 +21,8 @@ class _Splice(Splice):
         super().begin(may_continue)
         self._message: Json = {"role": "assistant", "content": None}
         self._usage: Json | None = None
-        self._calls: list[_Call] = []
-        self._open: dict[int | None, _Call] = {}
+        self._calls: list[Call] = []
+        self._open: dict[int | None, Call] = {}
         self._finished: dict[int | None, bool] = {}
         self._gap = PARAGRAPH if self._has_text else ""
 
@@ -52,15 +46,19 @@ class _Splice(Splice):
         return {**(without(event, "usage") if self.continues else event), "choices": [choice]}
 
     def reply(self) -> Json:
-        calls = {"tool_calls": [{"type": "function", **call.fields} for call in self._calls]} if self._calls else {}
+        calls = {"tool_calls": [call.whole() for call in self._calls]} if self._calls else {}
         return {"choices": [{"message": joined(self._message | calls)}], "usage": self._usage}
+
+    def close(self) -> None:
+        super().close()
+        self.has_ours |= any(call.name == self.hidden for call in self._calls)
 
     def _choice(self, choice: Json) -> Json:
         given, reason = choice.get("delta") or {}, choice.get("finish_reason")
         self.has_ended |= bool(reason)
         delta = without(given, "tool_calls") if given.get("tool_calls") else dict(given)
-        _add(self._message, without(given, "tool_calls"))
-        if delta.get("content"):
+        add(self._message, without(given, "tool_calls"))
+        if delta.get("content") and isinstance(delta["content"], str):
             delta["content"], self._gap, self._has_text = self._gap + delta["content"], "", True
         if self.rounds > 1:
             delta.pop("role", None)
@@ -73,41 +71,33 @@ class _Splice(Splice):
         return {**choice, "delta": delta} if delta != given else choice
 
     def _call(self, piece: Json) -> list[Json]:
-        call = self._open.get(piece.get("index"))
-        # Some servers give every call the same index, or none.
-        if call is None or (piece.get("id") and call.fields.get("id") not in (None, piece["id"])):
-            call = self._open[piece.get("index")] = _Call()
+        at_index = self._open.get(piece.get("index"))
+        call = at_index or (self._calls[-1] if self._calls else None)
+        if not (call and call.goes_on_in(piece, call is at_index)):
+            call = Call()
             self._calls.append(call)
-        _add(call.fields, without(piece, "index"))
+        self._open[piece.get("index")] = call
+        call.add(piece)
         if call.is_named:
             return [] if call.index is None else [{**piece, "index": call.index}]
-        function = joined(call.fields.get("function") or {})
-        may_become_ours = str(self.hidden).startswith(function.get("name", "")) and not function.get("arguments")
-        return [] if may_become_ours and "custom" not in call.fields else self._name(call)
+        may_become_ours = not call.name or (str(self.hidden).startswith(call.name) and not call.has_arguments)
+        return [] if may_become_ours and not call.is_custom else self._name(call)
 
-    def _name(self, call: _Call) -> list[Json]:
+    def _name(self, call: Call) -> list[Json]:
         call.is_named = True
-        fields = joined(call.fields)
-        if self.is_ours(_name_of(fields)):
+        if self.is_ours(call.name):
             return []
         call.index = sum(other.index is not None for other in self._calls)
-        return [{**fields, "index": call.index}]
+        return [{**call.so_far(), "index": call.index}]
 
 
-def _add(holder: Json, delta: Json) -> None:
-    for key, value in delta.items():
-        if isinstance(value, dict):
-            _add(holder.setdefault(key, {}), value)
-        elif isinstance(value, list):
-            holder.setdefault(key, []).extend(value)
-        elif key in _GROWING and isinstance(value, str):
-            extend(holder, key, value)
-        elif value:
-            holder[key] = value
-
-
-def _name_of(call: Json) -> str:
-    return str((call.get("function") or {}).get("name", ""))
+def _acceptable(call: Json, position: int) -> Json:
+    """A call as a server takes it back. It may have written one without an id, or cut its arguments short."""
+    call = {**call, "id": call.get("id") or f"call{position:05}"}
+    arguments = field(call.get("function"), "arguments") or ""
+    if "function" in call and isinstance(arguments, str) and not is_object(arguments):
+        call["function"] = {**call["function"], "arguments": "{}"}
+    return call
 
 
 def _without_calls(reason: str) -> str:
@@ -117,19 +107,21 @@ def _without_calls(reason: str) -> str:
 class ChatReplies(Replies):
     paths: ClassVar[Mapping[str, Purpose]] = {r"/chat/completions": "reply", r"/api/chat": "foreign"}
     splice = _Splice
+    most_tools = 128
     input_counts = ("usage.prompt_tokens", "usage.total_tokens", "usage.prompt_tokens_details.cached_tokens")
 
     def said(self, reply: Json, body: Json) -> list[Json]:
-        message = reply["choices"][0]["message"]
+        message = dict(reply["choices"][0]["message"])
+        message["tool_calls"] = [_acceptable(call, at) for at, call in enumerate(message.get("tool_calls") or ())]
         return [{key: value for key, value in message.items() if key == "content" or value not in (None, [])}]
 
     def merged(self, replies: Sequence[Json], hidden: str) -> Json:
         messages = [reply["choices"][0]["message"] for reply in replies]
         message, choice = without(messages[-1], "tool_calls"), dict(replies[-1]["choices"][0])
-        for key in _TEXTS:
+        for key in TEXTS:
             if texts := [each[key] for each in messages if each.get(key) and isinstance(each[key], str)]:
                 message[key] = PARAGRAPH.join(texts)
-        if calls := [call for call in messages[-1].get("tool_calls") or () if _name_of(call) != hidden]:
+        if calls := [call for call in messages[-1].get("tool_calls") or () if name_of(call) != hidden]:
             message["tool_calls"] = calls
         else:
             message["content"] = message.get("content") or ""
@@ -144,7 +136,19 @@ class ChatReplies(Replies):
         return whole, [{**head, "object": "chat.completion.chunk", "choices": [{**choice, "delta": message}]}]
 
     def can_recall(self, body: Json) -> bool:
-        return bool(body.get("tools")) and body.get("n") in (None, 1)
+        last = body["messages"][-1] if body["messages"] else {}
+        is_prefilled = body.get("continue_final_message") or field(last, "prefix") or field(last, "partial")
+        return bool(body.get("tools")) and body.get("n") in (None, 1) and not is_prefilled
+
+    def wants_one_text(self, body: Json) -> bool:
+        has_schema = field(body.get("response_format"), "type") not in (None, "text")
+        return has_schema or any(map(body.get, _OF_ONE_TEXT))
+
+    def offering(self, body: Json, tool: Tool) -> Json:
+        if not all(field(each.get("function"), "strict") for each in body["tools"]):
+            return super().offering(body, tool)
+        ours = self.format.tool(made_strict(tool))
+        return {**body, "tools": [*body["tools"], {**ours, "function": {**ours["function"], "strict": True}}]}
 
     def asking_for_usage(self, body: Json) -> Json:
         if not body.get("stream"):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from ctxfold.formats.gemini import UNSIGNED
 from ctxfold.formats.replies import Purpose, Replies, Splice, extend, joined
-from ctxfold.formats.values import without
+from ctxfold.formats.values import either, without
 from ctxfold.messages import Json, Tool
 
 _MODEL = r"/(?:tunedM|m)odels/(?P<model>[^/:?]+):"
@@ -69,6 +69,11 @@ def _with_parts(reply: Json, parts: list[Json]) -> Json:
     return {**reply, "candidates": [{**candidate, "content": {"role": "model", "parts": parts or [{"text": ""}]}}]}
 
 
+def _setting(holder: Any, name: str) -> Any:
+    first, *rest = name.split("_")
+    return either(holder, first + "".join(map(str.title, rest)), name)
+
+
 class GeminiReplies(Replies):
     paths: ClassVar[Mapping[str, Purpose]] = {
         _MODEL + "generateContent": "reply",
@@ -77,6 +82,7 @@ class GeminiReplies(Replies):
     }
     splice = _Splice
     blocks_field = "parts"
+    most_tools = 512
     input_counts = tuple(f"usageMetadata.{name}TokenCount" for name in ("prompt", "total", "cachedContent"))
 
     def said(self, reply: Json, body: Json) -> list[Json]:
@@ -95,8 +101,14 @@ class GeminiReplies(Replies):
         return whole, [whole]
 
     def can_recall(self, body: Json) -> bool:
-        config = body.get("generationConfig") or body.get("generation_config") or {}
-        return config.get("candidateCount", config.get("candidate_count")) in (None, 1)
+        calling = _setting(_setting(body, "tool_config"), "function_calling_config")
+        has_one = _setting(_setting(body, "generation_config"), "candidate_count") in (None, 1)
+        return has_one and not _setting(calling, "stream_function_call_arguments")
+
+    def wants_one_text(self, body: Json) -> bool:
+        config = _setting(body, "generation_config")
+        has_schema = _setting(config, "response_mime_type") not in (None, "text/plain")
+        return has_schema or any(_setting(config, name) for name in ("response_format", "response_logprobs"))
 
     def offering(self, body: Json, tool: Tool) -> Json:
         # Vertex refuses a second list of functions, so ours joins the client's.
@@ -105,9 +117,6 @@ class GeminiReplies(Replies):
         at, field = [(at, field) for at, each in enumerate(tools) for field in fields if each.get(field)][-1]
         tools[at] = {**tools[at], field: [*tools[at][field], *self.format.tool(tool)["functionDeclarations"]]}
         return {**body, "tools": tools}
-
-    def forbidding_calls(self, body: Json) -> Json:
-        return {**without(body, "tool_config"), "toolConfig": {"functionCallingConfig": {"mode": "NONE"}}}
 
     def error(self, status: int, message: str) -> Json:
         return {"error": {"code": status, "message": message, "status": _STATUSES.get(status, "INVALID_ARGUMENT")}}

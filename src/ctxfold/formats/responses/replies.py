@@ -41,7 +41,7 @@ class _Splice(Splice):
         return {**shown, "sequence_number": self._events_shown - 1} if is_renumbered else shown
 
     def reply(self) -> Json:
-        return {**self._response, "output": self._done or self._response.get("output") or []}
+        return {**self._response, "output": max(self._done, self._response.get("output") or [], key=len)}
 
     def _of_response(self, event: Json) -> Json | None:
         response = self._response = event["response"]
@@ -58,7 +58,8 @@ class _Splice(Splice):
         item = event.get("item") or {}
         # llama.cpp leaves the index out.
         key = event.get("output_index", event.get("item_id") or item.get("id"))
-        if item and key not in self._indexes:
+        is_new = event["type"] == "response.output_item.added"  # some gateways use an index again
+        if item and (is_new or key not in self._indexes):
             is_ours = _awaits_answer(item) and self.is_ours(item.get("name", ""))
             self._indexes[key] = None if is_ours else self._items_shown
             self._items_shown += not is_ours
@@ -72,7 +73,8 @@ class _Splice(Splice):
 
 
 def _awaits_answer(item: Json) -> bool:
-    return item["type"] == "mcp_approval_request" or (bool(item.get("call_id")) and item.get("execution") != "server")
+    is_clients = bool(item.get("call_id")) and item.get("execution") != "server"
+    return is_clients or item["type"] in ("function_call", "mcp_approval_request")
 
 
 def _merged(replies: Sequence[Json], hidden: str | None) -> Json:
@@ -95,6 +97,7 @@ class ResponsesReplies(Replies):
     }
     splice = _Splice
     names_events = True
+    link_field = "previous_response_id"
     input_counts = tuple(
         f"{holder}usage.{name}"
         for holder in ("", "response.")
@@ -132,6 +135,9 @@ class ResponsesReplies(Replies):
 
     def can_recall(self, body: Json) -> bool:
         return not body.get("background")
+
+    def wants_one_text(self, body: Json) -> bool:
+        return field(field(body.get("text"), "format"), "type") not in (None, "text")
 
     def tool_names(self, request: Request) -> set[str]:
         # For newer models, Codex declares its tools in the first item.
