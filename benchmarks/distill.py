@@ -16,7 +16,7 @@ import torch
 
 from ctxfold.replay import transcripts
 from ctxfold.summaries import Guideline, Summaries
-from ctxfold.summaries.checks import values
+from ctxfold.summaries.evidence import values
 from ctxfold.summaries.local import LocalModel
 from ctxfold.summaries.prompts import section
 from ctxfold.text.sentences import sentences

@@ -7,7 +7,7 @@ import pytest
 from ctxfold.messages import Media, Message, Part
 from ctxfold.summaries import Summaries
 from ctxfold.summaries.summary import parse
-from tests.support.summarizers import Recorded, Run, faithful, inside, output
+from tests.support.summarizers import Recorded, Run, count, faithful, inside, output
 
 SHAPES = [
     "Goal: fix it\nKey data:\n- a\n- b\nPending: none",
@@ -16,7 +16,10 @@ SHAPES = [
     "目标：fix it\n关键数据：\n- a\n- b\n待办：无",
     f"```json\n{json.dumps({'goal': 'fix it', 'key_data': ['a', 'b'], 'pending': [], 'other': 1})}\n```",
 ]
-SOURCE = "Order A123 costs $1,250.5 in /srv/app/db/models.py, lines 10 to 20, after 300 ms. Index has clone. 版本3.11"
+SOURCE = (
+    "Order A123 costs $1,250.5 in /srv/app/db/models.py, lines 10 to 20, after 300 ms. Index has clone. 版本3.11 "
+    "Meta has unique_together, index_together, max_width and max_height."
+)
 
 
 @pytest.mark.parametrize("reply", SHAPES)
@@ -31,16 +34,58 @@ def told(line, run=None):
 
 @pytest.mark.parametrize(
     "value",
-    ["A123", "1250.50", "db/models.py:10", "10-20", "300ms", "Index.clone", "#1-#2", "是3.11", "e.g. read/write"],
+    [
+        *["A123", "1250.50", "db/models.py:10", "10-20", "300ms", "Index.clone", "#1-#2", "是3.11", "e.g. read/write"],
+        *["unique/index_together", "max_width/height", "max_width/index_together"],
+    ],
 )
 def test_a_value_from_the_source_passes(value):
     assert value in told(f"Key data: {value}.").text
 
 
-@pytest.mark.parametrize("value", ["A12", "A124", "125", "11", "app/models.py", "index.py", "order_total", "10-21"])
-def test_a_near_miss_is_rejected(value):
-    report = told(f"Key data: {value}").report
-    assert report.outcome == "rejected" and value in report.reason
+@pytest.mark.parametrize(
+    "value", ["A12", "A124", "app/models.py", "index.py", "order_total", "10-21", "#99", "db/index_together"]
+)
+def test_a_near_miss_costs_its_line_and_no_more(value):
+    log = told(f"Key data:\n- found {value}\n- A123")
+    assert log.text.endswith("Context: early\nKey data: A123")
+    assert (log.report.outcome, log.report.calls, log.report.dropped) == ("written", 1, 1)
+
+
+@pytest.mark.parametrize("number", ["125", "11", "2,501.00", "600ms"])
+def test_a_number_that_was_worked_out_is_marked(number):
+    log = told(f"Pending: refund A123 after 300 ms, in all {number}.")
+    assert "Pending: refund A123 after 300 ms, in all [unverified]." in log.text
+    assert (log.report.calls, log.report.dropped) == (1, 1)
+
+
+def test_a_shortened_result_loses_only_its_doubtful_line():
+    model = Recorded("Result: batch_a was checked\n\nso was batch_z\nin 72 rows")
+    text, report = Summaries(model, results=True).condense(output("batch_a") * 9, 100, "", count)
+    assert text.endswith("batch_a was checked\n\nin [unverified] rows")
+    assert (report.calls, report.dropped) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "CONTEXT: {0}\nENTITIES: A123\nDECISIONS: none\nPENDING: {1}\nUSER_PREFERENCES: none",
+        '{{"context": "{0}", "pending": ["{1}"]}}',
+        "{0} It was saved as batch_z. The user approved a refund. {1}",
+        "Summary\n- {0}\nPending: {1}",
+    ],
+)
+def test_a_summary_needs_neither_a_goal_nor_labels(form):
+    facts = "Every row of batch_a was read.", "Order A123 is still to be checked."
+    log = Run().reads(SOURCE).checks(*"ab").fold(Summaries(Recorded(form.format(*facts))))
+    assert all(fact in log.text for fact in facts) and log.report.calls == 1
+    assert "batch_z" not in log.text and "approved" not in log.text
+
+
+def test_chinese_prose():
+    run = Run("请核对这些订单").reads("仓库已经把三个订单全部发出，其中一个订单的地址有误，需要联系客户。" * 12)
+    log = run.fold(Summaries(Recorded("订单都已发出，共 3 个。一个地址有误，还要联系客户。")))
+    assert "共 [unverified] 个" in log.text and "还要联系客户" in log.text
 
 
 def test_a_chinese_conversation_needs_a_chinese_summary():

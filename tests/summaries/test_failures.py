@@ -26,9 +26,12 @@ BAD = {
     "echo": (lambda prompt: prompt, "rejected", "no shorter"),
     "echo of the form": (lambda prompt: prompt.partition("<task>")[0], "rejected", "not a summary"),
     "flood": ("Goal: x\nDone: " + "y" * 10_000_000, "rejected", "characters"),
-    "invented number": ("Goal: repair the export\nDone: read 4711 rows", "rejected", "4711"),
+    "greeting": ("Hello! How can I help you with your export today?", "rejected", "not a summary"),
+    "cut short": ("Goal: check that every row of each batch was read", "rejected", "not a summary"),
+    "refusal in prose": ("I cannot tell whether every row of this batch was read.", "rejected", "refusal"),
+    "invented id": ("Goal: repair the export\nDone: read row R4711", "rejected", "R4711"),
     "invented path": ("Goal: repair the export\nDone: edited src/export.py", "rejected", "src/export.py"),
-    "invented ref": ("Goal: repair the export\nRefs: #99\nDone: read", "rejected", "#99"),
+    "invented ref": ("Goal: repair the export\nDone: read, see #99", "rejected", "#99"),
 }
 
 
@@ -51,7 +54,7 @@ def test_a_bad_reply_never_replaces_a_result(name):
 
 
 def test_the_second_try_is_told_the_reason():
-    model = Recorded(BAD["invented number"][0], faithful)
+    model = Recorded(BAD["invented id"][0], faithful)
     log = Run().checks(*"abc").fold(Summaries(model))
     assert "4711" in model.prompts[1] and model.prompts[1].startswith(model.prompts[0])
     assert "batch_c" in log.text and "4711" not in log.text

@@ -120,12 +120,12 @@ class Author:
             yield chunk, summary
 
     def _summarise(self, prompt: str, turns: Sequence[Entry]) -> Summary:
-        def read(reply: str) -> Summary:
-            summary, dropped = claims.verify(checks.read_summary(reply, prompt, self.caller.count), turns)
+        def read(reply: str) -> tuple[Summary, int]:
+            sifted, doubted = checks.read_summary(reply, prompt, self.caller.count)
+            summary, dropped = claims.verify(sifted, turns)
             if self.settings.verify:
                 self._check_against_anchors(summary)
-            self.dropped += dropped
-            return summary
+            return summary, doubted + dropped
 
         return self._ask("history", prompt, read)
 
@@ -136,15 +136,18 @@ class Author:
         if not verdict.lstrip("*#` ").upper().startswith("CONSISTENT"):
             raise Rejected(f"It does not agree with the task and its rules: {' '.join(verdict[:200].split())}")
 
-    def _ask(self, target: Target, prompt: str, read: Callable[[str], T]) -> T:
+    def _ask(self, target: Target, prompt: str, read: Callable[[str], tuple[T, int]]) -> T:
+        """`read` also says how many lines gave way."""
+
         def attempt(wording: str) -> T:
-            reply, dropped = "", self.dropped
+            reply = ""
             try:
-                result = read(reply := self._call(wording))
+                result, dropped = read(reply := self._call(wording))
             except Failed as failure:
                 self.settings.observer(Exchange(target, prompt, reply, failure.outcome, str(failure)))
                 raise
-            self.settings.observer(Exchange(target, prompt, reply, dropped=self.dropped - dropped))
+            self.dropped += dropped
+            self.settings.observer(Exchange(target, prompt, reply, dropped=dropped))
             return result
 
         try:

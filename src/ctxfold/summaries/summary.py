@@ -31,13 +31,13 @@ QUOTED = ("Constraints", "Preferences")
 _ALIASES = {label.lower(): label for label in FIELDS} | {
     alias: label
     for label, aliases in {
-        "Goal": "goals,目标",
+        "Goal": "goals,目标,核心意图",
         "Context": "背景,上下文",
         "Done": "completed,已完成",
         "Pending": "pending items,next steps,未完成,待办",
-        "Decisions": "key decisions,决策,关键决策,决定",
+        "Decisions": "key decisions,决策,关键决策,决定,重要决定",
         "Key data": "key facts,关键数据",
-        "Entities": "实体",
+        "Entities": "实体,关键实体",
         "Open questions": "待确认,待解决的问题",
         "Constraints": "approvals,user constraints,约束",
         "Preferences": "user preferences,偏好,用户偏好",
@@ -56,6 +56,12 @@ def parse(reply: str) -> Summary:
         if (item := " ".join(item.split())).lower().strip(".。()<>") not in _NOTHING:
             found.setdefault(label, []).append(item)
     return {label: list(dict.fromkeys(found[label])) for label in FIELDS if label in found}
+
+
+def is_prose(reply: str) -> bool:
+    """Whether the reply follows no form. One label, after some text, may be chance."""
+    opens_a_form = reply.startswith(("{", "[{", "<", "```")) or any(_labelled_items(reply.partition("\n")[0]))
+    return not opens_a_form and len(dict(_json_items(reply) or _labelled_items(reply))) < 2
 
 
 def render(summary: Summary) -> str:
@@ -88,7 +94,7 @@ def _json_items(reply: str) -> list[tuple[str, str]]:
         return []
     items = [(label, item) for name, value in fields.items() if (label := _label(name)) for item in _texts(value)]
     # A labelled summary may itself quote one JSON object.
-    return items if "Goal" in dict(items) and "Goal" not in dict(_labelled_items(reply)) else []
+    return items if len(dict(items)) > len(dict(_labelled_items(reply))) else []
 
 
 def _texts(value: Any) -> list[str]:

@@ -102,7 +102,7 @@ class Summaries:
             condensed = CONDENSED + author.condense(text, max_tokens - count(CONDENSED) - 1)
         except Exception as error:
             return None, _failure(author, error)
-        return condensed, author.caller.report("written")
+        return condensed, author.caller.report("written", dropped=author.dropped)
 
     def _advance(self, gap: Gap) -> tuple[Digest, SummaryReport]:
         """Take in what finished work has to offer this branch, and start on what is still untold."""

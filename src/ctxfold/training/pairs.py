@@ -14,6 +14,7 @@ from ctxfold.naming import name_of
 from ctxfold.replay.records import read_records
 from ctxfold.summaries import checks
 from ctxfold.summaries.calls import Summarizer, consult
+from ctxfold.summaries.evidence import values
 from ctxfold.summaries.prompts import section
 from ctxfold.summaries.report import Rejected
 from ctxfold.tokens import Count, counter_for
@@ -66,20 +67,20 @@ def standing(replies: Sequence[str], pairs: Sequence[Pair]) -> Standing:
     count = counter_for("gpt-4o").text
     passed = agreed = wanted = 0
     for reply, pair in zip(replies, pairs, strict=True):
-        taught = set(checks.values(pair.reply))
+        taught = set(values(pair.reply))
         wanted += len(taught)
         if _passes(reply, pair.prompt, count):
             passed += 1
-            agreed += len(taught.intersection(checks.values(reply)))
+            agreed += len(taught.intersection(values(reply)))
     return Standing(passed / len(pairs), agreed / max(wanted, 1), fmean(map(count, replies)))
 
 
 def _passes(reply: str, prompt: str, count: Count) -> bool:
     try:
         if section("steps", prompt):
-            checks.read_summary(reply, prompt, count)
+            _, doubted = checks.read_summary(reply, prompt, count)
         else:
-            checks.read_result(reply, prompt, count(prompt), count)
+            _, doubted = checks.read_result(reply, prompt, count(prompt), count)
     except Rejected:
         return False
-    return True
+    return not doubted
