@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -47,6 +48,7 @@ class Conversation:
     shared_modules: ModuleLibrary
 
     def fit(self, given: Given, stretch: bool) -> tuple[Request, Branch]:
+        started_ns = time.time_ns()
         request, reading, cached = self._read(given)
         records, known = self._remember(request, reading, cached)
         terms = self._terms(request, reading.history, records, known.workspace, stretch)
@@ -58,17 +60,22 @@ class Conversation:
         if known.replaced >= LEAST_REWRITTEN and planned.folded and cached and cached.snapshot:
             snapshot = snapshot._replace(rewrites=self._pruned(cached.snapshot, reading.history, known.shared))
         is_fork = (known.replaced and not early) or not known.is_related
-        return request, self._hold(self._model_of(given), snapshot, planned, terms, None if is_fork else cached)
+        branch = self._hold(self._model_of(given), snapshot, planned, terms, None if is_fork else cached)
+        self._announce(branch, started_ns)
+        return request, branch
 
     def again(self, branch: Branch, last: Snapshot, overflow: Overflow | None, **wishes: Any) -> Branch:
         """Fit the same request again, under other wishes or after an overflow."""
         assert last.terms
+        started_ns = time.time_ns()
         sent, records = last.sent, last.records._replace(program=self.program())
         terms = last.terms._replace(program=records.program, now=self.settings.clock(), **wishes)
         if overflow:
             sent = sent._replace(calibration=sent.calibration.overflowed(_counted(last), overflow, terms.max_output))
         planned = _settle(sent, last.reading.history, records, terms)
-        return self._hold(branch.model, last._replace(records=records), planned, terms, branch)
+        branch = self._hold(branch.model, last._replace(records=records), planned, terms, branch)
+        self._announce(branch, started_ns)
+        return branch
 
     def resume(self) -> Branch | None:
         """The named conversation, as its last fit in any process left it."""
@@ -181,6 +188,12 @@ class Conversation:
         branch = Branch(self.scope, model, snapshot._replace(sent=sent, terms=terms, report=report))
         self.cache.put(branch, replacing)
         return branch
+
+    def _announce(self, branch: Branch, started_ns: int) -> None:
+        if (held := branch.snapshot) and held.report and held.report.folded:
+            from ctxfold.conversation.telemetry import announce_fold  # `logging` is slow to import
+
+            announce_fold(held.report, branch.model, self.scope.conversation, started_ns)
 
 
 def _settle(sent: Sent, history: History, records: Records, terms: Terms, early: Plan | None = None) -> Plan:
