@@ -7,7 +7,7 @@ format can write an edited message back without losing fields that ctxfold does 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 Json = dict[str, Any]
@@ -38,6 +38,7 @@ class Part(NamedTuple):
     is_error: bool = False
     raw: Any = None
     edited: bool = False
+    seal: str = ""  # of Claude's thinking: the signature or the redacted data, which holds all of it
 
     def saying(self, text: str) -> Part:
         """This part with `text` in place of its text and media."""
@@ -99,6 +100,7 @@ class Request(NamedTuple):
     tools: Sequence[Json] = ()
     max_output: int = 0
     on_server: bool = False  # the provider holds the history, and the list is only what is new
+    settings: Mapping[str, Any] = {}  # those that add to the prompt, if they are not at the top of the body
 
 
 class Usage(NamedTuple):

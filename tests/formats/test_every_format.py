@@ -1,4 +1,4 @@
-"""What all four formats must do alike."""
+"""What all formats must do alike."""
 
 import copy
 import json

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.fake_provider import check, sign
+from tests.support.fake_provider import check, reasoning, sign
 
 SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}}
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -161,7 +161,35 @@ class Gemini(Responses):
         return check("gemini", body)
 
 
-DIALECTS = {dialect.name: dialect for dialect in (Chat, Responses, Anthropic, Gemini)}
+class Converse(Responses):
+    name, field, model = "converse", "messages", "us.anthropic.claude-sonnet-5-5-v1:0"
+
+    def body(self, system, messages):
+        tools = {"tools": [{"toolSpec": {"name": "bash", "inputSchema": {"json": SCHEMA}}}]}
+        return {"modelId": self.model, "system": [{"text": system}], "messages": messages, "toolConfig": tools}
+
+    def user(self, text, image=False):
+        return {
+            "role": "user",
+            "content": [{"text": text}, *[{"image": {"format": "png", "source": {"bytes": PIXEL}}}] * image],
+        }
+
+    def reply(self, text, calls, thought, sent):
+        made = [{"toolUse": {"toolUseId": id, "name": name, "input": given}} for id, name, given in named(calls)]
+        return [{"role": "assistant", "content": [reasoning(sent, thought), {"text": text}, *made]}]
+
+    def results(self, outputs):
+        content = [{"toolResult": {"toolUseId": id, "content": [{"text": text}]}} for id, text in outputs]
+        return [{"role": "user", "content": content}]
+
+    def is_output(self, message):
+        return "toolResult" in message["content"][0]
+
+    def problems(self, body):
+        return check("converse", body)
+
+
+DIALECTS = {dialect.name: dialect for dialect in (Chat, Responses, Anthropic, Gemini, Converse)}
 
 
 def text_in(value):

@@ -3,6 +3,7 @@
 from ctxfold.formats.anthropic import Anthropic
 from ctxfold.formats.base import Format
 from ctxfold.formats.chat import Chat
+from ctxfold.formats.converse import Converse
 from ctxfold.formats.conversion import convert
 from ctxfold.formats.gemini import Gemini
 from ctxfold.formats.registry import FORMATS, detect, listed, named, read_charges, read_usage, register
@@ -10,7 +11,7 @@ from ctxfold.formats.responses import Responses
 from ctxfold.formats.validation import broken_pairs, problems, take_call
 from ctxfold.formats.values import plain
 
-register(Chat(), Responses(), Anthropic(), Gemini())
+register(Chat(), Responses(), Anthropic(), Gemini(), Converse())
 
 __all__ = [
     "FORMATS",

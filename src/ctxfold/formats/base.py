@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ctxfold.errors import CtxfoldError, FormatError
 from ctxfold.formats.blocks import markers_on, read_content, unmarked, with_marker
-from ctxfold.formats.values import field, plain, wrong
+from ctxfold.formats.values import field, plain, tokens_at, wrong
 from ctxfold.messages import Json, Message, Part, Request, Tool, Usage
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ class Signs(NamedTuple):
     message_fields: tuple[str, ...] = ()
     item_types: tuple[str, ...] = ()  # if there are any, so does each item that has a type and no role
     blocks: Mapping[str, str] = {}  # each type of block, with a field that it must have
+    block_fields: tuple[str, ...] = ()  # of a block that has no type
     tool_fields: tuple[str, ...] = ()
     tool_type: str = ""  # of a tool that has no API's fields
     body_fields: tuple[str, ...] = ()
@@ -115,6 +116,10 @@ class Format(ABC):
     @abstractmethod
     def usage(self, usage: Any) -> Usage | None:
         """Read a reply's usage, if it is in this API's shape."""
+
+    def cached_for_an_hour(self, usage: Any) -> int:
+        """The tokens that were written to the cache at the price for an hour."""
+        return tokens_at(field(usage, "cache_creation"), "ephemeral_1h_input_tokens")
 
     def replies(self) -> Replies | None:
         """What the relay needs. Without it, the format serves `fit` and `fit_request` alone."""

@@ -8,10 +8,10 @@ from typing import Any
 from ctxfold.entries import TAGS
 from ctxfold.errors import FormatError
 from ctxfold.formats.registry import api_of_block, api_of_message, refuse_foreign
-from ctxfold.formats.values import objects_at, to_json, without, wrong
+from ctxfold.formats.values import field, objects_at, to_json, without, wrong
 from ctxfold.messages import Json, Media, Message, Part, Role
 
-MARKERS = ("cache_control", "prompt_cache_breakpoint")
+MARKERS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")
 # The fields that hold more of a message's structure. All others, such as a call's arguments, are the user's data.
 NESTING = ("content", "output", "tool_calls", "function", "source")
 TEXT_TYPES = ("text", "input_text", "output_text")
@@ -73,9 +73,12 @@ def opaque(block: Json, api: str) -> Part:
     return Part("opaque", to_json(unmarked(block)), raw=block)
 
 
+def standard_base64(data: str) -> str:
+    return data.translate(_STANDARD_ALPHABET) if "-" in data or "_" in data else data
+
+
 def media_of(mime_type: str, data: str = "", detail: str = "") -> Media:
-    if "-" in data or "_" in data:
-        data = data.translate(_STANDARD_ALPHABET)
+    data = standard_base64(data)
     for kind in ("image", "audio", "video", "pdf"):
         if kind in mime_type:
             return Media(kind, data, detail)
@@ -134,7 +137,8 @@ def unmarked(holder: Json) -> Json:
         if isinstance(value, dict):
             clean[key] = unmarked(value)
         elif isinstance(value, list):
-            clean[key] = [unmarked(child) if isinstance(child, dict) else child for child in value]
+            kept = [child for child in value if field(child, "cachePoint") is None]  # that marker is a whole block
+            clean[key] = [unmarked(child) if isinstance(child, dict) else child for child in kept]
     return clean
 
 
@@ -197,7 +201,7 @@ def markers_on(holders: Iterable[Any]) -> list[Json]:
             found += markers_on(inner)
         if "tool_calls" in fields:
             found += markers_on(fields["tool_calls"] or ())
-        if "cache_control" in fields or "prompt_cache_breakpoint" in fields:
+        if "cache_control" in fields or "prompt_cache_breakpoint" in fields or "cachePoint" in fields:
             found += [{key: fields[key]} for key in MARKERS if fields.get(key)]
     return found
 

@@ -16,12 +16,12 @@ FORMATS: dict[str, Format] = {}
 
 _USUAL = "chat"
 # Fields under which a response, or an event of a stream, holds its usage.
-_FOR_AN_HOUR = "ephemeral_1h_input_tokens"
-_USAGE_HOLDERS = ("usage", "usage_metadata", "usageMetadata", "response", "message")
+_USAGE_HOLDERS = ("usage", "usage_metadata", "usageMetadata", "response", "message", "metadata")
 
 _roles: dict[str, str] = {}
 _message_fields: list[tuple[str, str]] = []
 _blocks: dict[str, tuple[str, str]] = {}
+_block_fields: dict[str, str] = {}
 
 
 def register(*formats: Format) -> None:
@@ -30,6 +30,7 @@ def register(*formats: Format) -> None:
         _roles.update(dict.fromkeys(format.signs.roles, format.name))
         _message_fields[:0] = [(name, format.name) for name in format.signs.message_fields]
         _blocks.update({kind: (needed, format.name) for kind, needed in format.signs.blocks.items()})
+        _block_fields.update(dict.fromkeys(format.signs.block_fields, format.name))
 
 
 def named(name: str) -> Format:
@@ -55,7 +56,7 @@ def detect(body: Json, messages: Sequence[Any], model: str = "", default: Format
     if default and ("messages" not in body or default.list_field == "messages"):
         return default
     model = (model or str(body.get("model") or "")).lower()
-    return next((each for each in FORMATS.values() if each.is_likely(body, messages, model)), FORMATS[_USUAL])
+    return next((each for each in reversed(FORMATS.values()) if each.is_likely(body, messages, model)), FORMATS[_USUAL])
 
 
 def read_usage(usage: Any) -> Usage:
@@ -67,7 +68,7 @@ def read_charges(usage: Any) -> list[tuple[Usage, int]]:
     """Each pass that the provider bills, with the tokens that it cached for an hour."""
     whole, source = _found_usage(usage)
     return [
-        (whole if each is source else read_usage(each), either(either(each, "cache_creation"), _FOR_AN_HOUR) or 0)
+        (whole if each is source else read_usage(each), max(api.cached_for_an_hour(each) for api in FORMATS.values()))
         for each in either(source, "iterations") or [source]
     ]
 
@@ -87,6 +88,8 @@ def _found_usage(usage: Any) -> tuple[Usage, Any]:
 
 def api_of_block(block: Any) -> str:
     kind = field(block, "type")
+    if kind is None and isinstance(block, dict):
+        return _block_fields.get(next(iter(block), ""), "")
     needed, name = _blocks.get(kind, ("", "")) if isinstance(kind, str) else ("", "")
     return name if name and field(block, needed) is not None else ""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ctxfold.formats.values import either, field, to_json
+from ctxfold.formats.values import field, to_json
 from ctxfold.messages import Json, Message, Part
 from ctxfold.tokens.counter import CHARACTERS_PER_SECRET_TOKEN, Counter, output_schema
 from ctxfold.tokens.media import Document, Size
@@ -62,8 +62,7 @@ class ClaudeCounter(Counter):
         """The text may be a summary, or absent. The signature holds all of the thinking."""
         if part.kind != "reasoning":
             return 0
-        secret = str(either(part.raw, "signature", "data") or "")
-        return max(self._json(part.text), round((len(secret) - _SIGNATURE_ENVELOPE) / CHARACTERS_PER_SECRET_TOKEN))
+        return max(self._json(part.text), round((len(part.seal) - _SIGNATURE_ENVELOPE) / CHARACTERS_PER_SECRET_TOKEN))
 
     def _functions(self, functions: list[Function], settings: Json, has_system: bool) -> int:
         free, forced = next(prompts for since, prompts in _TOOL_PROMPTS.items() if self._version >= since)

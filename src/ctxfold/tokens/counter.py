@@ -67,7 +67,7 @@ class Counter:
 
     def tools(self, request: Request) -> int:
         """The tools, and whatever else every request costs."""
-        settings = {name: value for name, value in request.body.items() if name in _SETTINGS}
+        settings = {name: value for name, value in (request.settings or request.body).items() if name in _SETTINGS}
         opens_with_system = field(request.messages[0] if request.messages else None, "role") in ("system", "developer")
         content = (request.tools, settings, opens_with_system or any(part.text for part in request.system))
         try:

@@ -18,7 +18,7 @@ from tests.support.runs import SYSTEM, TASK, RandomAgent, assistant, user
 from tests.support.summarizers import chat, faithful
 
 SETTINGS = {
-    **{name: {} for name in DIALECTS},
+    **{name: {} for name in ("chat", "responses", "anthropic", "gemini")},
     "fed back": {"max_tool_tokens": 150},
     "summary": {"summarizer": faithful},
     "tasks": {"conversation": "orders", "modules": {"refunds": "Refunds for late orders need a receipt."}},

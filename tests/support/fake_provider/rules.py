@@ -4,12 +4,13 @@ from collections import Counter
 from itertools import pairwise
 
 from .binding import SEALS, binding_problems, blocks_of
+from .converse import as_anthropic, converse_problems
 
 MAX_MARKERS = 4
 
 
 def check(api, body, *, template=None, binding=True, successors=None):
-    """The rules that `body` breaks. `api` is "chat", "responses", "anthropic" or "gemini".
+    """The rules that `body` breaks. `api` is "chat", "responses", "anthropic", "gemini" or "converse".
 
     `template` adds a Chat server's own rules: "qwen", "mistral", "zhipu" or "deepseek". `binding=False` accepts any
     thinking signature. `successors` maps the id of each Responses reasoning item to that of the item issued after it.
@@ -36,6 +37,8 @@ def _check(api, body, template, binding, successors):
         return [*problems, *_responses(body), *_successors(items, successors or {})]
     if api == "gemini":
         return [*problems, *_gemini(items), *_gemini_signatures(body)]
+    if api == "converse":
+        return [*problems, *converse_problems(body), *_check("anthropic", as_anthropic(body), None, binding, None)]
     return [*problems, *_anthropic(items), *_markers(body), *(binding_problems(body) if binding else ())]
 
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from ctxfold.errors import CtxfoldError
 from ctxfold.formats import blocks
 from ctxfold.formats.base import Format, Signs
+from ctxfold.formats.registry import refuse_foreign
 from ctxfold.formats.replies import Replies
 from ctxfold.formats.values import as_object, either, field, object_at, string_at, to_json, tokens_at, without
 from ctxfold.messages import Json, Message, Part, Request, Role, Tool, Usage
@@ -122,6 +123,8 @@ class Anthropic(Format):
 
 
 def _read_block(block: Json) -> Part:
+    if "type" not in block and len(block) == 1:
+        refuse_foreign("converse", Anthropic.name)
     kind = string_at(block, "type")
     if kind == "text":
         return Part("text", string_at(block, "text"), "", "", (), False, block)
@@ -132,7 +135,8 @@ def _read_block(block: Json) -> Part:
         arguments, name = to_json(block.get("input", {})), string_at(block, "name")
         return Part("call" if kind == "tool_use" else "server_call", arguments, string_at(block, "id"), name, raw=block)
     if kind in ("thinking", "redacted_thinking"):
-        return Part("reasoning", string_at(block, "thinking", ""), raw=block)
+        seal = str(either(block, "signature", "data") or "")
+        return Part("reasoning", string_at(block, "thinking", ""), raw=block, seal=seal)
     if kind in ("image", "document"):
         return _read_media(block)
     if kind.endswith("_tool_result"):
