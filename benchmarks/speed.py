@@ -82,7 +82,7 @@ def played(length, api="chat", language="English", style="", source=tool_loop, *
 
 def ways_to_fit():
     ways = {"Nothing to fold": {"budget": AMPLE}}
-    for api, title in formats.signs.TITLES.items():
+    for api, title in ((name, formats.named(name).title) for name in ("chat", "responses", "anthropic", "gemini")):
         ways |= {title: {"api": api}, f"{title}, SDK objects": {"api": api, "style": "objects"}}
         ways |= {f"{title}, Chinese": {"api": api, "language": "Chinese"}}
     ways |= {
@@ -163,7 +163,7 @@ def sender(api, prepare):
 
 def wrapped_times(language, length):
     times = {}
-    for api, title in formats.signs.TITLES.items():
+    for api, title in ((name, formats.named(name).title) for name in ("chat", "responses", "anthropic", "gemini")):
         (body, ends), field = converted(api, length, language), formats.named(api).list_field
         ways = {
             "bare": lambda client: client,

@@ -29,7 +29,7 @@ class MemoryTool:
         self.owner = owner
 
     @property
-    def definition(self) -> Json:
+    def definition(self) -> Any:
         """The item for the request's `tools`."""
         return {"type": "memory_20250818", "name": self.name}
 

@@ -80,3 +80,4 @@ def mistakes(ctx: Context) -> None:
     CtxfoldCapability(budgett=1)  # type: ignore[call-arg]
     CtxfoldPlugin(preset="codng")  # type: ignore[arg-type]
     with_ctxfold(agents.Agent("auditor"), budgett=1)  # type: ignore[call-arg]
+    replay("logs", budgett=1)  # type: ignore[call-arg]

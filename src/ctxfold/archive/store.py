@@ -213,18 +213,19 @@ class Archive:
         tables = ("scopes", "files") if conversation is None else ("scopes",)
         return any(self._read(f"SELECT 1 FROM ctxfold_{table} {where} LIMIT 1", *parameters) for table in tables)
 
-    def expire(self, idle_seconds: float) -> int:
-        """Erase the heads idle for that long, and what only they reach. Returns the number of heads."""
+    def expire(self, idle_seconds: float, owner: str | None = None) -> int:
+        """Erase the heads idle for that long, of one owner or of all, and what only they reach. Returns how many."""
         cutoff = time.time() - idle_seconds
         scopes: dict[bytes, list[bytes]] = {}
-        for owner, scope in self._read(_WITH_IDLE_ROWS, *(cutoff, int(self.is_proxys)) * 3):
-            scopes.setdefault(owner, []).append(scope)
+        for who, scope in self._read(_WITH_IDLE_ROWS, *(cutoff, int(self.is_proxys)) * 3):
+            if owner is None or who == id_of(owner):
+                scopes.setdefault(who, []).append(scope)
         removed = 0
-        for owner, places in scopes.items():
-            with self._driver.writing(owner) as session:
+        for who, places in scopes.items():
+            with self._driver.writing(who) as session:
                 self._driver.note_deletion(session)
                 removed += sum(removal.drop_idle(session, place, cutoff, self.is_proxys) for place in places)
-                removal.drop_unused_messages(session, owner)
+                removal.drop_unused_messages(session, who)
         if self.exists:
             self._driver.scrub()
         return removed

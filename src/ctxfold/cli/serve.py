@@ -1,14 +1,11 @@
 """`ctxfold serve`: the proxy."""
 
-import gc
 import logging
-import socket
-import sys
 from typing import Annotated
 
 import typer
-import uvicorn
 
+from ctxfold.cli.listening import listen
 from ctxfold.cli.options import Settings, context_from, with_settings
 from ctxfold.cli.output import note
 from ctxfold.errors import CtxfoldError
@@ -16,9 +13,9 @@ from ctxfold.relay.access import is_loopback
 from ctxfold.relay.metrics import log
 from ctxfold.relay.proxy import RETENTION_DAYS, Proxy
 from ctxfold.relay.relay import Relay
+from ctxfold.relay.serving import server_for
 
 GRACE_SECONDS = 30  # for the requests in flight at a shutdown
-IDLE_SECONDS = 75  # longer than a load balancer keeps a connection, so that we never close one under it
 
 
 @with_settings(without=["format", "owner", "conversation"])
@@ -43,40 +40,13 @@ def command(
     if settings.keys() & {"owner", "conversation"}:
         raise CtxfoldError("The proxy finds the owner and conversation of each request. Remove them from the settings.")
     relay = Relay(context_from(settings), recall, strict, patience)
-    with _listen(host, port) as listener:
+    with listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         proxy = Proxy(
             relay, upstream, is_local=is_loopback(address), trust_owner=trust_owner, retention_days=retention_days
         )
         note(f"Listening on http://{f'[{host}]' if ':' in host else host}:{port}, with {relay.context.archive.name}")
-        _serve(proxy, listener)
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, TypeError) as error:
-        raise CtxfoldError(f"Cannot listen on {host}, port {port}: {error}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # connections inherit it
-    return listener
-
-
-def _serve(proxy: Proxy, listener: socket.socket) -> None:
-    # Only our own logger goes down to INFO, where httpx2 would write each URL with any key that is in it.
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    log.setLevel(logging.INFO)
-    sys.setswitchinterval(0.001)  # a fold on another thread holds up each chunk of a stream for this long
-    gc.freeze()  # a collection stops every stream, so make it short and rare
-    gc.set_threshold(50_000)
-    config = uvicorn.Config(
-        proxy,
-        ws="none",
-        lifespan="on",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        date_header=False,
-        timeout_keep_alive=IDLE_SECONDS,
-        timeout_graceful_shutdown=GRACE_SECONDS,
-    )
-    uvicorn.Server(config).run([listener])
+        # Only our own logger goes down to INFO, where httpx2 would write each URL with any key that is in it.
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        log.setLevel(logging.INFO)
+        server_for(proxy, GRACE_SECONDS).run([listener])

@@ -157,7 +157,7 @@ class Fit(BranchReader):
         """The list or the body, whichever the caller gave."""
         return self.messages if self._is_list else self.request
 
-    def tools(self, *kinds: str) -> list[Json]:
+    def tools(self, *kinds: str) -> list[Any]:
         return tool_definitions(self.format, kinds, self._conversation)
 
     def fold(self) -> Fit:

@@ -32,7 +32,7 @@ from ctxfold.tokens.overflow import Overflow, is_binding_error, read_overflow
 MOST_RETRIES = 3
 
 _STRANDED_REASONING = re.compile(rb"without its required (following|'reasoning') item")
-_FOREIGN = "ctxfold does not fold Ollama's own /api/chat. Point the client at /v1/chat/completions."
+_FOREIGN = "ctxfold does not fold requests to this path. Use one that it knows, such as /v1/chat/completions."
 
 
 class Attempt:
@@ -55,10 +55,10 @@ class Attempt:
 
     async def start(self) -> None:
         if self._route.purpose == "foreign":
-            self._fall_back("not-folded", _FOREIGN, strict_status=400)
+            self._fall_back("not-folded", self._route.obstacle or _FOREIGN, strict_status=400)
             return
         try:
-            self._body = Body(self.content)
+            self._body = Body(self.content, self._request.headers.get("content-encoding", ""))
             request = self._format.unpack(self._body.fields)
         except FormatError as error:
             self._fall_back("not-understood", str(error))
@@ -197,8 +197,9 @@ class Attempt:
 
     def _without_reasoning(self) -> bytes:
         """The last resort, when no stored state can say which thinking is still valid."""
+        is_as_given = self.content is self._request.content and hasattr(self, "_body")
         with suppress(FormatError):
-            request = self._format.unpack(object_in(self.content) or {})
+            request = self._format.unpack(self._body.fields if is_as_given else object_in(self.content) or {})
             before = [self._format.read(message) for message in request.messages]
             after = zip(before, self._format.without_reasoning(before), strict=True)
             messages = [old.raw if new is old else self._format.write(new) for old, new in after if new]

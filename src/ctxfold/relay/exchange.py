@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
-from typing import NamedTuple
 
 import httpx2
 
@@ -13,32 +11,14 @@ from ctxfold.relay.attempt import Attempt
 from ctxfold.relay.limits import Refusal
 from ctxfold.relay.metrics import Tally
 from ctxfold.relay.relay import Relay
+from ctxfold.relay.responses import Head, Output, headers_but, is_stream
 from ctxfold.relay.routes import Route
 from ctxfold.relay.sessions import OWNER_HEADER
 from ctxfold.relay.sse import object_in, to_wire
 from ctxfold.relay.stream import MISSHAPEN, Stream
 from ctxfold.relay.transport import Transport, read
 
-HOP_HEADERS = frozenset(
-    {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer", "transfer-encoding"}
-    | {"upgrade", "expect"}
-)
-_NOT_SENT = HOP_HEADERS | {"content-length", "accept-encoding", OWNER_HEADER}
-_NOT_RETURNED = HOP_HEADERS | {"content-length", "content-encoding"}
-
-Headers = list[tuple[bytes, bytes]]
-
-
-class Head(NamedTuple):
-    status: int
-    headers: Headers
-
-
-Output = AsyncGenerator[Head | bytes, None]
-
-
-def headers_but(headers: httpx2.Headers, unwanted: frozenset[str]) -> Headers:
-    return [(name, value) for name, value in headers.raw if name.decode("latin-1").lower() not in unwanted]
+_OF_THE_BODY = ("content-encoding", "content-md5", "content-digest", "repr-digest", "digest")
 
 
 class Exchange:
@@ -80,12 +60,14 @@ class Exchange:
             self._relay.record(self._tally)
 
     async def _send(self) -> httpx2.Response:
-        original = self._request
-        headers = httpx2.Headers(headers_but(original.headers, _NOT_SENT))
+        original, content = self._request, self._attempt.content
+        stale = () if content is original.content else _OF_THE_BODY
+        headers = httpx2.Headers(
+            headers_but(original.headers, "content-length", "accept-encoding", OWNER_HEADER, *stale)
+        )
         if self._relay.context.settings.compaction == "provider":
             for name, value in self._api.format.compaction_headers.items():
                 headers[name] = ",".join([*headers.get_list(name), value])
-        content = self._attempt.content
         request = httpx2.Request("POST", original.url, headers=headers, content=content, extensions=original.extensions)
         return await self._transport.send(request)
 
@@ -94,7 +76,7 @@ class Exchange:
             return self._failed(response)
         if not self._attempt.reads_reply:
             return self._unread(response)
-        return self._streamed(response) if _is_stream(response) else self._whole(response)
+        return self._streamed(response) if is_stream(response.headers) else self._whole(response)
 
     async def _failed(self, response: httpx2.Response) -> Output:
         error = await read(self._transport, response)
@@ -183,9 +165,4 @@ class Exchange:
     def _head(self, status: int, headers: httpx2.Headers) -> Head:
         self._has_begun, self._tally.status = True, status
         ours = [(name.encode(), value.encode()) for name, value in self._tally.headers().items()]
-        return Head(status, [*headers_but(headers, _NOT_RETURNED), *ours])
-
-
-def _is_stream(response: httpx2.Response) -> bool:
-    # Some servers send a stream without a type.
-    return "event-stream" in response.headers.get("content-type", "event-stream")
+        return Head(status, [*headers_but(headers, "content-length", "content-encoding"), *ours])

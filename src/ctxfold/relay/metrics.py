@@ -66,7 +66,9 @@ class Tally:
         self.usages.append(usage)
 
     def failed(self, error: httpx2.RequestError) -> None:
-        self.notices["upstream-failed"] = f"{type(error).__name__}: {error}"
+        self.notices["upstream-failed"] = (
+            f"The upstream {error.request.url.host} failed ({type(error).__name__}). {error}".strip()
+        )
         if self.status == HUNG_UP:
             self.status = 504 if isinstance(error, httpx2.TimeoutException) else 502
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx2
@@ -13,22 +13,23 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from ctxfold.errors import CtxfoldError, StoreError
-from ctxfold.relay import limits
+from ctxfold.errors import StoreError
+from ctxfold.relay import code_assist, limits
 from ctxfold.relay.access import check_local, check_named, owner_of
-from ctxfold.relay.exchange import HOP_HEADERS, Exchange, Head, Output, headers_but
+from ctxfold.relay.exchange import Exchange
 from ctxfold.relay.limits import Refusal
 from ctxfold.relay.metrics import Tally, log
 from ctxfold.relay.relay import Relay
-from ctxfold.relay.routes import api_for, route_of
+from ctxfold.relay.responses import Head, Output, headers_but
+from ctxfold.relay.routes import api_for, route_at_a_proxy
 from ctxfold.relay.sessions import OWNER_HEADER
 from ctxfold.relay.sse import to_wire
 from ctxfold.relay.transport import AsyncTransport
+from ctxfold.relay.upstream import below, upstream_url
 
 RETENTION_DAYS = 30.0
 
 _TIMEOUT = httpx2.Timeout(3600, connect=10)  # a model can think for long, and a client that tires of it hangs up
-_NOT_FORWARDED = HOP_HEADERS | {"host", OWNER_HEADER}
 _SWEEP_SECONDS = 3600, 86_400  # the least and the most between sweeps, since each may rebuild the file
 _IDLE_SECONDS = 4  # many servers close an idle connection after 5, and a request that meets that is not sent again
 _READY_SECONDS, _OWNER_SECONDS = 2, 600
@@ -36,6 +37,8 @@ _READY_SECONDS, _OWNER_SECONDS = 2, 600
 
 class Proxy:
     """`is_local` says that it listens on loopback only. A `retention_days` of 0 keeps everything."""
+
+    sole_owner: str | None = None  # of a proxy that serves one person
 
     def __init__(
         self,
@@ -46,7 +49,9 @@ class Proxy:
         trust_owner: bool = False,
         retention_days: float = RETENTION_DAYS,
     ) -> None:
-        self._relay, self._upstream = relay, _upstream_url(upstream)
+        if not self.sole_owner:
+            upstream_url(upstream)
+        self._relay, self._upstream = relay, upstream
         relay.context.archive.is_proxys = True
         self._is_local, self._trust_owner, self._retention_days = is_local, trust_owner, retention_days
         no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))  # they are each client's own
@@ -70,7 +75,7 @@ class Proxy:
         try:
             if self._is_local:
                 check_local(request)
-            tally.owner = owner_of(request, self._trust_owner)
+            tally.owner = self.sole_owner or owner_of(request, self._trust_owner)
             if endpoint := self._own.get((request.method, scope["path"])):
                 await (await endpoint(request))(scope, receive, send)
             else:
@@ -85,23 +90,28 @@ class Proxy:
     async def _forward(self, request: Request, tally: Tally, send: Send) -> None:
         query = request.scope["query_string"]
         target = request.scope["raw_path"] + (b"?" + query if query else b"")
-        headers = headers_but(httpx2.Headers(request.headers.raw), _NOT_FORWARDED)
-        outgoing = httpx2.Request(request.method, self._url_for(target), headers=headers, content=await _body(request))
-        if route := route_of(request.method, target):
-            output = Exchange(self._relay, self._transport, route, outgoing, tally).run()
-        else:
-            output = self._pass(outgoing, tally)
+        url = self._url_for(request, target, tally)
+        if "websocket" in request.headers.get("upgrade", "").lower():
+            raise Refusal(426, "This proxy takes no WebSocket. Use HTTP.")  # on which Codex does so at once
+        headers = headers_but(httpx2.Headers(request.headers.raw), "host", OWNER_HEADER)
+        outgoing = httpx2.Request(request.method, url, headers=headers, content=await _body(request))
+        output = code_assist.exchange(self._relay, self._client, outgoing, tally) or self._output(outgoing, tally)
         async with asyncio.TaskGroup() as tasks:
             delivery = tasks.create_task(_deliver(output, tally, request, send))
             watch = asyncio.ensure_future(request.receive())  # after the body, only a disconnect can come
             watch.add_done_callback(lambda _: delivery.cancel())
             delivery.add_done_callback(lambda _: watch.cancel())
 
+    def _output(self, request: httpx2.Request, tally: Tally) -> Output:
+        if route := route_at_a_proxy(request):
+            return Exchange(self._relay, self._transport, route, request, tally).run()
+        return self._pass(request, tally)
+
     async def _pass(self, request: httpx2.Request, tally: Tally) -> Output:
         try:
             async with aclosing(await self._transport.send(request)) as response:
                 tally.status = response.status_code
-                yield Head(response.status_code, headers_but(response.headers, HOP_HEADERS))
+                yield Head(response.status_code, headers_but(response.headers))
                 async for chunk in response.aiter_raw():
                     yield chunk
         except httpx2.RequestError as error:
@@ -110,13 +120,8 @@ class Proxy:
         finally:
             self._relay.record(tally)
 
-    def _url_for(self, target: bytes) -> httpx2.URL:
-        prefix = self._upstream.raw_path.rstrip(b"/")
-        with suppress(httpx2.InvalidURL, UnicodeError):
-            url = self._upstream.copy_with(raw_path=prefix + target)
-            if target.startswith(b"/") and url.raw_path.startswith(prefix + b"/"):  # ".." could leave the prefix
-                return url
-        raise Refusal(400, "The request's path is not one below the upstream's URL.")
+    def _url_for(self, request: Request, target: bytes, tally: Tally) -> httpx2.URL:
+        return below(self._upstream, target)
 
     async def _health(self, request: Request) -> Response:
         return PlainTextResponse("ok\n")
@@ -155,19 +160,11 @@ class Proxy:
         least, most = _SWEEP_SECONDS
         while seconds:
             try:
-                if removed := await self._transport.work(lambda: archive.expire(seconds), least):
+                if removed := await self._transport.work(lambda: archive.expire(seconds, self.sole_owner), least):
                     log.info("Removed %d idle conversations.", removed)
             except (StoreError, TimeoutError) as error:
                 log.warning("Could not remove idle conversations: %s", error)
             await asyncio.sleep(min(max(seconds / 30, least), most))
-
-
-def _upstream_url(text: str) -> httpx2.URL:
-    with suppress(httpx2.InvalidURL, UnicodeError):
-        url = httpx2.URL(text)
-        if url.scheme in ("http", "https") and url.host and not (url.query or url.fragment):
-            return url
-    raise CtxfoldError("The upstream must be an origin or a prefix, such as https://api.anthropic.com, with no query.")
 
 
 async def _body(request: Request) -> bytes:
@@ -190,10 +187,10 @@ async def _deliver(output: Output, tally: Tally, request: Request, send: Send) -
                 else:
                     await send({"type": "http.response.body", "body": piece, "more_body": True})
         await send({"type": "http.response.body"})
-    except httpx2.RequestError as error:
+    except httpx2.RequestError:
         # A response that has begun is left unfinished, so that the client sees it break as it would have upstream.
         if not has_begun:
-            await _error(tally, f"The upstream failed ({type(error).__name__}).")(request.scope, request.receive, send)
+            await _error(tally, f"{tally.notices.get('upstream-failed')}")(request.scope, request.receive, send)
 
 
 def _error(tally: Tally, message: str) -> Response:

@@ -29,6 +29,8 @@ class Relay:
     patience: float | None = None
     # Called as a request starts, in the requester's own thread or task. What it returns is given each of its fits.
     expect_fit: Callable[[], Callable[[Fit | None], None]] = lambda: lambda fit: None
+    journal: object = None
+    shadow: bool = False
     metrics: Metrics = field(default_factory=Metrics, init=False)
     owners: Owners = field(default_factory=Owners, init=False)
     servers: Servers = field(default_factory=Servers, init=False)

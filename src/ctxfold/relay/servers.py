@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Mapping
 from hashlib import sha256
@@ -21,6 +22,7 @@ _MOST_REMEMBERED = 4_096
 _SMALLEST_WINDOW = 2_048  # that Ollama loads
 _ASK_SECONDS, _LOAD_SECONDS = 3.0, 300.0
 _NOT_NOW = {429, 502, 503, 504}  # it is busy, or still starting
+_OPEN_WEIGHTS = re.compile(r"(?i)\db\b|^(qwen|deepseek-ai|zai-org|moonshotai|minimaxai)/")  # anyone may serve these
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 
 
@@ -52,7 +54,7 @@ class Servers:
     async def behind(self, request: httpx2.Request, model: str, transport: Transport) -> Server:
         """The server that a request goes to. Hosted providers of known models are not asked."""
         root, has_version, _ = str(request.url.copy_with(query=None)).rpartition("/v1/")
-        if not has_version or (request.url.scheme == "https" and limits(model)):
+        if not has_version or (request.url.scheme == "https" and limits(model) and not _OPEN_WEIGHTS.search(model)):
             return Server()
         asker = root, model, key_digest(request.headers, request.url.params)  # the answer depends on the key
         server, until = self._known.get(asker, (Server(), 0.0))

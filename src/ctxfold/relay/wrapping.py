@@ -13,9 +13,10 @@ import httpx2
 
 from ctxfold.context import Context
 from ctxfold.errors import CtxfoldError
-from ctxfold.relay.exchange import Exchange, Head
+from ctxfold.relay.exchange import Exchange
 from ctxfold.relay.metrics import Tally
 from ctxfold.relay.relay import Relay
+from ctxfold.relay.responses import Head
 from ctxfold.relay.routes import Route, route_of
 from ctxfold.relay.sessions import OWNER_HEADER
 from ctxfold.relay.transport import AsyncTransport, BlockingTransport, Transport, finish

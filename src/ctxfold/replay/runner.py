@@ -12,7 +12,7 @@ from dataclasses import fields
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from ctxfold import formats
 from ctxfold.errors import CtxfoldError, FormatError
@@ -23,7 +23,8 @@ from ctxfold.replay.questions import Question
 from ctxfold.replay.records import OPENERS
 from ctxfold.replay.transcripts import Transcript
 from ctxfold.replay.trial import AUTO, WITH_SUMMARY, Budget, Plan, Policy, Run, try_out
-from ctxfold.settings import Settings
+from ctxfold.settings import FoldSettings, Settings
+from ctxfold.state.modules import ModuleSource
 from ctxfold.summaries import Summaries, Summarizer
 
 RIVALS = ("steplog", "mask", "truncate")
@@ -34,6 +35,11 @@ QUEUED_PER_JOB = 8
 
 Source = str | os.PathLike[str] | Json | list[Any]
 Queued = tuple[Transcript, float]  # with the share of the work that is done after it
+
+
+class ReplaySettings(FoldSettings, total=False):
+    model: str | None
+    modules: ModuleSource
 
 
 def replay(
@@ -48,16 +54,16 @@ def replay(
     detailed: int = 5,
     jobs: int = 1,
     progress: Callable[[float], object] = lambda share: None,
-    **settings: Any,
+    **given: Unpack[ReplaySettings],
 ) -> Comparison:
     """Compare strategies and budgets on a file, a folder, a request body or a list of messages.
 
-    `settings` are those of `Context`, but the store is always in memory. docs/replay.md describes the rest.
+    The settings are those of `Context`, but the store is always in memory. docs/replay.md describes the rest.
     """
     if price is not None and not 0 < price < 1e6:
         raise CtxfoldError(f"The price must be a positive number of dollars for a million tokens, not {price!r}.")
-    settings = {
-        name: value for name, value in settings.items() if name not in ("store", "owner", "conversation", "clock")
+    settings: dict[str, Any] = {
+        name: value for name, value in given.items() if name not in ("store", "owner", "conversation", "clock")
     }
     asked = questions if isinstance(questions, int) else [Question(*pair) for pair in questions]
     plan = Plan(
