@@ -40,7 +40,7 @@ def auditor(asked):
 
 
 class LangChain:
-    def __init__(self, api, url, *context, **settings):
+    def __init__(self, api, url, *context, tools=(read,), **settings):
         need("langchain", "langchain_openai", "langchain_anthropic")
         from langchain.agents import create_agent
         from langchain_anthropic import ChatAnthropic
@@ -54,7 +54,7 @@ class LangChain:
         else:
             self.model = ChatOpenAI(base_url=f"{url}/v1", use_responses_api=api == "responses", **options)
         self.plugin = CtxfoldMiddleware(*context, **settings)
-        self.agent = create_agent(self.model, [read], system_prompt=SYSTEM, middleware=[self.plugin])
+        self.agent = create_agent(self.model, list(tools), system_prompt=SYSTEM, middleware=[self.plugin])
 
     def run(self, prompt):
         return self._outcome(self.agent.invoke({"messages": [prompt]}))
@@ -71,7 +71,7 @@ class LangChain:
 
 
 class PydanticAI:
-    def __init__(self, api, url, *context, **settings):
+    def __init__(self, api, url, *context, tools=(read,), **settings):
         need("pydantic_ai")
         from pydantic_ai import Agent
         from pydantic_ai.models.anthropic import AnthropicModel
@@ -90,7 +90,7 @@ class PydanticAI:
             return kind(MODELS[api], provider=OpenAIProvider(base_url=f"{url}/v1", api_key="k"))
 
         self.model, self.plugin = model, CtxfoldCapability(*context, **settings)
-        self.agent = Agent(instructions=SYSTEM, tools=[read], capabilities=[self.plugin])
+        self.agent = Agent(instructions=SYSTEM, tools=tools, capabilities=[self.plugin])
 
     def run(self, prompt):
         result = self.agent.run_sync(prompt, model=self.model())
@@ -111,20 +111,21 @@ class PydanticAI:
 
 
 class OpenAIAgents:
-    def __init__(self, api, url, *context, **settings):
+    def __init__(self, api, url, *context, tools=(read,), options=None, **settings):
         need("agents")
         import agents
         from openai import AsyncOpenAI
 
         from ctxfold.integrations.openai_agents import with_ctxfold
 
-        def options():
+        def run_options():
             client = AsyncOpenAI(base_url=f"{url}/v1", api_key="k", max_retries=0)
             provider = agents.OpenAIProvider(openai_client=client, use_responses=api == "responses")
             return {"run_config": agents.RunConfig(model_provider=provider, tracing_disabled=True), "max_turns": 50}
 
-        self.runner, self.options = agents.Runner, options
-        agent = agents.Agent("auditor", instructions=SYSTEM, model=MODELS[api], tools=[agents.function_tool(read)])
+        self.runner, self.options = agents.Runner, run_options
+        tools = list(map(agents.function_tool, tools))
+        agent = agents.Agent("auditor", instructions=SYSTEM, model=MODELS[api], tools=tools, **options or {})
         self.agent = with_ctxfold(agent, *context, **settings)
 
     def run(self, prompt):
@@ -144,7 +145,7 @@ class OpenAIAgents:
 
 
 class Strands:
-    def __init__(self, api, url, *context, **settings):
+    def __init__(self, api, url, *context, tools=(read,), **settings):
         need("strands")
         import strands
         from strands.models.anthropic import AnthropicModel
@@ -162,7 +163,7 @@ class Strands:
                 model = (OpenAIModel if api == "chat" else OpenAIResponsesModel)(
                     client_args=client, model_id=MODELS[api]
                 )
-            options |= {"tools": [strands.tool(read)], "system_prompt": SYSTEM, "callback_handler": None}
+            options |= {"tools": list(map(strands.tool, tools)), "system_prompt": SYSTEM, "callback_handler": None}
             return strands.Agent(model, plugins=[self.plugin], **options)
 
         self.agent, self.plugin = agent, CtxfoldPlugin(*context, **settings)

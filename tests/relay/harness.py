@@ -15,6 +15,9 @@ import uvicorn
 from ctxfold import Context
 from ctxfold.relay.proxy import Proxy
 from ctxfold.relay.relay import Relay
+from ctxfold.relay.routes import APIS
+from ctxfold.relay.sse import Frames, event_in
+from ctxfold.relay.stream import Stream
 from tests.support.fake_provider import Call, Reply
 from tests.support.llama import free_port, running
 
@@ -100,6 +103,22 @@ class Reader:
             return Reply("Both at once.", (recall, read) if done % 20 == 9 else (read, recall), thinking)
         found = re.search(r"secret of \d+ is (\d+)", asked.last)
         return Reply(f"It was {found and found[1]}." if recalls else "", (read,), thinking)
+
+
+def in_turn(*replies):
+    waiting = list(replies)
+    return lambda asked: waiting.pop(0) if waiting else Reply("Done.")
+
+
+def sse(*events):
+    return b"".join(b"data: %s\n\n" % json.dumps(event).encode() for event in events)
+
+
+def relayed(api, *events):
+    """The events that the client sees, and the stream."""
+    stream = Stream(APIS[api], RECALL)
+    stream.begin(may_continue=True)
+    return [event_in(frame) for frame in Frames().feed(stream.feed(sse(*events)) + stream.release())], stream
 
 
 def long_chat(steps=30, **fields):

@@ -5,17 +5,12 @@ import pytest
 from ctxfold import wrap
 from ctxfold.relay.recall_rounds import LAST_RECALL, MOST_RECALL_ROUNDS
 from tests.relay.agents import AGENTS, APIS
-from tests.relay.harness import RECALL, Reader, chat, long_chat, posts, proxy, read_file, secret
+from tests.relay.harness import RECALL, Reader, chat, in_turn, long_chat, posts, proxy, read_file, secret
 from tests.support.fake_provider import Call, Failure, FakeProvider, Reply
 
 ASK = Call(RECALL, {"ref": "2"})
 READ = Call("read", {"path": "a"})
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
-
-
-def in_turn(*replies):
-    waiting = list(replies)
-    return lambda asked: waiting.pop(0) if waiting else Reply("Done.")
 
 
 def agent_on(fake, api, stream=False, **settings):

@@ -1,6 +1,5 @@
 """Streams as real servers write them, which is not always as the fake does."""
 
-import json
 import random
 
 import pytest
@@ -9,19 +8,8 @@ from ctxfold.relay.routes import APIS
 from ctxfold.relay.sse import Frames, event_in
 from ctxfold.relay.stream import Stream
 from tests.fuzz.streams import fuzz
-from tests.relay.harness import RECALL, chat, http, long_chat, posts, proxy
+from tests.relay.harness import RECALL, chat, http, long_chat, posts, proxy, relayed, sse
 from tests.support.fake_provider import FakeProvider
-
-
-def sse(*events):
-    return b"".join(b"data: %s\n\n" % json.dumps(event).encode() for event in events)
-
-
-def relayed(api, *events):
-    """The events that the client sees, and the stream."""
-    stream = Stream(APIS[api], RECALL)
-    stream.begin(may_continue=True)
-    return [event_in(frame) for frame in Frames().feed(stream.feed(sse(*events)) + stream.release())], stream
 
 
 def calls_in_chat(*pieces):

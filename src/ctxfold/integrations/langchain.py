@@ -42,6 +42,7 @@ class CtxfoldMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
+        request = self._with_room(request)
         run, (reflection, body) = self._run(request.runtime), self._reflect(request)
         run.prepare(body)
         while True:
@@ -57,6 +58,7 @@ class CtxfoldMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
+        request = self._with_room(request)
         run, (reflection, body) = self._run(request.runtime), self._reflect(request)
         await run.aprepare(body)
         while True:
@@ -80,6 +82,11 @@ class CtxfoldMiddleware(AgentMiddleware[Any, Any, Any]):
         user = field(field(runtime, "server_info"), "user")
         owner = field(user, "identity") or field(field(runtime, "context"), "user_id")
         return self._plugin.run(runtime, owner, field(field(runtime, "execution_info"), "thread_id"))
+
+    def _with_room(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        others = [tool for tool in request.tools if field(tool, "name") != RECALL.name]
+        outputs = field(request.response_format, "schema_specs") or ()
+        return request if self._plugin.offers_recall(len(others) + len(outputs)) else request.override(tools=others)
 
     def _reflect(self, request: ModelRequest[Any]) -> tuple[Reflection[AnyMessage], Json]:
         history, model = request.state.get("messages"), request.model

@@ -10,9 +10,11 @@ from agents import (
     AgentOutputSchema,
     AgentOutputSchemaBase,
     FunctionTool,
+    FunctionToolResult,
     Handoff,
     ModelResponse,
     RunContextWrapper,
+    ToolsToFinalOutputResult,
     get_current_trace,
     handoff,
 )
@@ -22,6 +24,7 @@ from agents.tool_context import ToolContext
 from ctxfold.context import Context
 from ctxfold.conversation.recall import RECALL
 from ctxfold.errors import CtxfoldError
+from ctxfold.formats.replies import made_strict
 from ctxfold.formats.values import field
 from ctxfold.integrations.plugin import Beside, Plugin, PluginSettings, Run, functions
 from ctxfold.messages import Json
@@ -38,9 +41,30 @@ def with_ctxfold(agent: _A, context: Context | None = None, **settings: Unpack[P
     for each in waiting:
         if isinstance(each, Agent) and not isinstance(each.hooks, _Hooks):
             each.hooks = hooks = _Hooks(plugin, each.hooks or AgentHooks())
-            each.tools = [*each.tools, FunctionTool(*RECALL, hooks.recall, strict_json_schema=False)]
+            each.tools = [*each.tools, _recall_tool(each, hooks)]
+            _never_end_on_a_recall(each)
             waiting += each.handoffs  # type: ignore[arg-type]
     return agent
+
+
+def _recall_tool(agent: Agent[Any], hooks: _Hooks) -> FunctionTool:
+    """It is strict where all the others are, since some servers refuse a mixture."""
+    others = [tool.strict_json_schema for tool in agent.tools if isinstance(tool, FunctionTool)]
+    is_strict = bool(others) and all(others) and not agent.mcp_servers
+    tool = made_strict(RECALL) if is_strict else RECALL
+    return FunctionTool(*tool, hooks.recall, strict_json_schema=is_strict, is_enabled=hooks.offers_recall)
+
+
+def _never_end_on_a_recall(agent: Agent[Any]) -> None:
+    theirs = agent.tool_use_behavior
+
+    def decide(context: RunContextWrapper[Any], results: list[FunctionToolResult]) -> Any:
+        if not (own := [result for result in results if result.tool.name != RECALL.name]):
+            return ToolsToFinalOutputResult(False)
+        return theirs(context, own) if callable(theirs) else ToolsToFinalOutputResult(True, own[0].output)
+
+    if callable(theirs) or theirs == "stop_on_first_tool":
+        agent.tool_use_behavior = decide
 
 
 class _Hooks(AgentHooks[Any]):
@@ -50,6 +74,8 @@ class _Hooks(AgentHooks[Any]):
         self._plugin = plugin
         self._theirs = theirs
         self._runs: Beside[Run] = Beside()  # beside a run's context, and beside each call for a recall
+        self._has_replied: Beside[bool] = Beside()  # beside a run's context
+        self._served: Beside[int] = Beside()  # likewise: how many tools the MCP servers have
         for name in ("on_start", "on_end", "on_handoff", "on_tool_start", "on_tool_end"):
             setattr(self, name, getattr(theirs, name))
 
@@ -76,12 +102,22 @@ class _Hooks(AgentHooks[Any]):
         await self._theirs.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse) -> None:
+        self._has_replied.put(context, True)
         if run := self._runs.get(context):
             await run.aobserve(response.usage.input_tokens)
             for item in response.output:
                 if field(item, "name") == RECALL.name:
                     self._runs.put(item, run)
         await self._theirs.on_llm_end(context, agent, response)
+
+    async def offers_recall(self, context: RunContextWrapper[Any], agent: Any) -> bool:
+        # The SDK requires a call only until it has had one, which must not be ours.
+        is_required = agent.reset_tool_choice and agent.model_settings.tool_choice == "required"
+        if is_required and not self._has_replied.get(context):
+            return False
+        if (served := self._served.get(context)) is None:
+            served = self._served.put(context, len(await agent.get_mcp_tools(context)))
+        return self._plugin.offers_recall(len(agent.tools) - 1 + len(agent.handoffs) + served)
 
     async def recall(self, context: ToolContext[Any], arguments: str) -> str:
         run = self._runs.get(context.tool_call) or self._run(context)

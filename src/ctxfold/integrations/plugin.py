@@ -11,11 +11,13 @@ from ctxfold.conversation.fit import Fit
 from ctxfold.conversation.recall import RECALL
 from ctxfold.errors import CtxfoldError
 from ctxfold.messages import Json, Usage
+from ctxfold.relay.routes import APIS
 from ctxfold.settings import SharedSettings
 from ctxfold.threads import run_off_loop
 from ctxfold.tokens.overflow import Overflow, read_overflow
 
 MOST_REFITS = 3  # of one request
+_MOST_TOOLS = {api.most_tools for api in APIS.values()}
 
 Name = str | Callable[[Any], object] | None  # a text, or a function of the framework's run context
 _T = TypeVar("_T")
@@ -25,6 +27,7 @@ class PluginSettings(SharedSettings, total=False):
     owner: Name
     conversation: Name
     on_fit: Callable[[Fit], object] | None
+    recall: bool
 
 
 class Plugin:
@@ -38,6 +41,7 @@ class Plugin:
         owner: Name = None,
         conversation: Name = None,
         on_fit: Callable[[Fit], object] | None = None,
+        recall: bool = True,
         **settings: Unpack[SharedSettings],
     ) -> None:
         if not isinstance(context, Context | None):
@@ -50,8 +54,12 @@ class Plugin:
         if self.context.settings.compaction == "provider":
             raise CtxfoldError('A plug-in cannot ask for compaction="provider". Use `wrap` on the SDK client for that.')
         self._names = owner, conversation
-        self._on_fit = on_fit
+        self._on_fit, self._recall = on_fit, recall
         self._handle = self.context.open(*self.context.scope, format=api)
+
+    def offers_recall(self, other_tools: int) -> bool:
+        """Not beside as many tools as an API takes. Which API the framework will use is not known."""
+        return self._recall and other_tools not in _MOST_TOOLS
 
     def run(self, source: Any, owner: object = None, conversation: object = None) -> Run:
         """`owner` and `conversation` are the framework's own. Those of the plug-in and of its Context come first."""

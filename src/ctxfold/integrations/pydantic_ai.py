@@ -57,6 +57,9 @@ class CtxfoldCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         state, model, parameters = self._state, request_context.model, request_context.model_request_parameters
+        others = [tool for tool in parameters.function_tools if tool.name != RECALL.name]
+        if not self._plugin.offers_recall(len(others) + len(parameters.output_tools)):
+            parameters = replace(parameters, function_tools=others)
         reflection = state.mirror.reflect(request_context.messages)
         if state.refitted_for is not model:
             offered = [*parameters.function_tools, *parameters.output_tools]
@@ -67,7 +70,8 @@ class CtxfoldCapability(AbstractCapability[Any]):
             limit: Any = {**(model.settings or {}), **(request_context.model_settings or {})}.get("max_tokens")
             await state.run.aprepare(reflection.body(model.model_name, system, functions(tools), limit))
         state.refitted_for = None
-        return replace(request_context, messages=reflection.restore(state.run.fit.messages))
+        messages = reflection.restore(state.run.fit.messages)
+        return replace(request_context, messages=messages, model_request_parameters=parameters)
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ai.ModelResponse

@@ -63,6 +63,8 @@ class _Folding:
         if call.model.stateful:
             raise CtxfoldError("This model keeps its history on the server, where ctxfold cannot fold it.")
         run = self._last = self._run(call.agent, call.invocation_state)
+        others = [spec for spec in call.tool_specs if spec["name"] != RECALL.name]
+        call = call if self._plugin.offers_recall(len(others)) else call.replace(tool_specs=others)
         reflection = self._mirror.reflect(cast("list[Json]", call.messages))
         config, prompt = call.model.get_config(), call.system_prompt or ""
         system = prompt if isinstance(prompt, str) else "\n".join(block.get("text", "") for block in prompt)

@@ -71,8 +71,9 @@ class _Splice(Splice):
         return {**choice, "delta": delta} if delta != given else choice
 
     def _call(self, piece: Json) -> list[Json]:
-        at_index = self._open.get(piece.get("index"))
-        call = at_index or (self._calls[-1] if self._calls else None)
+        last = self._calls[-1] if self._calls else None
+        at_index = last if piece.get("index") is None else self._open.get(piece["index"])
+        call = at_index or last
         if not (call and call.goes_on_in(piece, call is at_index)):
             call = Call()
             self._calls.append(call)
