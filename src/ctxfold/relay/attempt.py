@@ -53,6 +53,10 @@ class Attempt:
     def may_continue(self) -> bool:
         return bool(self.hidden and self._rounds and self._rounds.may_continue)
 
+    @property
+    def shows_last_only(self) -> bool:
+        return bool(self._rounds and self._rounds.shows_last_only)
+
     async def start(self) -> None:
         if self._route.purpose == "foreign":
             self._fall_back("not-folded", self._route.obstacle or _FOREIGN, strict_status=400)
@@ -105,6 +109,14 @@ class Attempt:
             self.content = self._without_reasoning() if self.content == failed else self.content
             self._tally.notices["thinking-dropped"] = "The provider refused earlier thinking."
         return self.content != failed
+
+    async def withdraw_recall(self, status: int, error: bytes) -> bool:
+        """Whether `content` is now without our tool and our rounds, because they may be what was refused."""
+        if not ((rounds := self._rounds) and rounds.may_have_caused(status, error)):
+            return False
+        await self._advance(rounds.withdraw)
+        self._tally.notices["recall-withdrawn"] = "The provider refused the request, so it was sent without recall."
+        return True
 
     async def observe(self, reply: Json) -> bool:
         """Learn from a round's usage. True if the server dropped part of the view, and `content` is now smaller."""

@@ -11,11 +11,11 @@ from ctxfold.relay.attempt import Attempt
 from ctxfold.relay.limits import Refusal
 from ctxfold.relay.metrics import Tally
 from ctxfold.relay.relay import Relay
-from ctxfold.relay.responses import Head, Output, headers_but, is_stream
+from ctxfold.relay.responses import Head, Output, headers_but
 from ctxfold.relay.routes import Route
 from ctxfold.relay.sessions import OWNER_HEADER
 from ctxfold.relay.sse import object_in, to_wire
-from ctxfold.relay.stream import MISSHAPEN, Stream
+from ctxfold.relay.stream import MISSHAPEN, Stream, is_stream
 from ctxfold.relay.transport import Transport, read
 
 _OF_THE_BODY = ("content-encoding", "content-md5", "content-digest", "repr-digest", "digest")
@@ -76,11 +76,12 @@ class Exchange:
             return self._failed(response)
         if not self._attempt.reads_reply:
             return self._unread(response)
-        return self._streamed(response) if is_stream(response.headers) else self._whole(response)
+        return self._streamed(response) if is_stream(_type_of(response)) else self._whole(response)
 
     async def _failed(self, response: httpx2.Response) -> Output:
         error = await read(self._transport, response)
-        if not self._retries(await self._attempt.cure(error)):
+        is_cured = await self._attempt.cure(error) or await self._attempt.withdraw_recall(response.status_code, error)
+        if not self._retries(is_cured):
             for piece in self._ending(response.status_code, response.headers, error):
                 yield piece
 
@@ -98,15 +99,17 @@ class Exchange:
             if await self._goes_on(reply, self._attempt.may_continue):
                 return
             if hidden and (self._replies or hidden.encode() in content):
+                rounds = [reply] if self._attempt.shows_last_only else [*self._replies, reply]
                 with suppress(*MISSHAPEN):
-                    content = to_wire(self._api.merged([*self._replies, reply], hidden))
+                    content = to_wire(self._api.merged(rounds, hidden))
         for piece in self._ending(response.status_code, response.headers, content):
             yield piece
 
     async def _streamed(self, response: httpx2.Response) -> Output:
         attempt = self._attempt
-        stream = self._stream = self._stream or Stream(self._api, attempt.hidden, attempt.hides_usage)
-        stream.begin(attempt.may_continue)
+        stream = self._stream or Stream(self._api, attempt.hidden, attempt.hides_usage, attempt.shows_last_only)
+        self._stream = stream
+        stream.begin(attempt.may_continue, _type_of(response))
         async for chunk in self._transport.chunks(response):
             for piece in self._more(response, stream.feed(chunk)):
                 yield piece
@@ -166,3 +169,7 @@ class Exchange:
         self._has_begun, self._tally.status = True, status
         ours = [(name.encode(), value.encode()) for name, value in self._tally.headers().items()]
         return Head(status, [*headers_but(headers, "content-length", "content-encoding"), *ours])
+
+
+def _type_of(response: httpx2.Response) -> str:
+    return str(response.headers.get("content-type", ""))

@@ -28,6 +28,7 @@ Notice = Literal[
     "thrashing",
     "truncated",
     "thinking-dropped",
+    "recall-withdrawn",
     "refused",
     "upstream-failed",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import httpx2
 
@@ -30,7 +31,7 @@ def route_of(method: str, target: bytes) -> Route | None:
     """What a request is for, from its path and query. None if it is no business of ours."""
     for pattern, api, purpose in _PATTERNS if method == "POST" else ():
         if match := pattern.match(target.decode("latin-1")):
-            return Route(api, purpose, match.groupdict().get("model", ""))
+            return Route(api, purpose, unquote(match.groupdict().get("model", "")))
     return None
 
 
