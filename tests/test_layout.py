@@ -17,7 +17,8 @@ SOURCE = Path(ctxfold.__file__).parent
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"__init__", "integrations", "training"},
+    {"launch"},
+    {"__init__", "integrations", "training", "stats"},
     {"replay", "relay"},
     {"context", "memory"},
     {"conversation"},

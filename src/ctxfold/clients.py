@@ -74,6 +74,42 @@ REFUSAL_WITH_WORDS = lazy(r"the user said:|following (?:feedback|reason)|Reason:
 STUB = lazy(r"(?i)unchanged since (?:\w+ ){0,3}(?:read|view)|already (?:been )?(?:loaded|active)")
 LONGEST_STUB = 400  # characters
 
+
+class Compaction(NamedTuple):
+    """How a client asks the model for a summary that is to replace its history."""
+
+    prompt: re.Pattern[str]  # found in the request's last text
+    tag: str = ""  # that the answer must be in
+    # "messages": the history comes ahead of the prompt. "text": it is inside the prompt, with its results cut.
+    # "answer": the model is to check the summary that it has just given.
+    holds: Literal["messages", "text", "answer"] = "messages"
+
+
+COMPACTIONS = (
+    Compaction(
+        lazy(r"\A(?:CRITICAL: [\s\S]{0,600}?)?Your task is to create a detailed summary of th(?:e c|is c)"), "summary"
+    ),
+    Compaction(lazy(r"\AYou are performing a CONTEXT CHECKPOINT COMPACTION")),
+    Compaction(lazy(r"\A.{0,600}\s*First, reason in your .{0,60}<state_snapshot>"), "state_snapshot"),
+    Compaction(lazy(r"\ACritically evaluate the <state_snapshot> you just generated"), holds="answer"),
+    Compaction(lazy(r"\AHere is the conversation so far:\s+<conversation>"), holds="text"),
+    Compaction(lazy(r"\A<conversation>[\s\S]*>\n\nThe messages above are (?:a|NEW) conversation"), holds="text"),
+    Compaction(lazy(r"\A# Conversation\n[\s\S]*# Instructions\nThe messages above are earlier context"), holds="text"),
+)
+OWN_INSTRUCTIONS = lazy(
+    r"\n(?:Additional Instructions:\n|Additional focus: )"
+)  # in that prompt, or in its system prompt
+STANDING_INSTRUCTIONS = lazy(r"(?im)^#+ Compact instructions")  # in a rule file
+QUOTED_TURN = lazy(r"(?m)^\[(?:User|Assistant(?: tool calls?)?|Tool result)\]: ")
+QUOTED_END = lazy(r"\n</conversation>|\n# Instructions\nThe messages above")
+# How the text opens in which a client gives the summary back. Any other only quotes one.
+SUMMARY = lazy(
+    r"\s{0,9}(?:This session is being continued|The conversation history before this point|Another language model"
+    r"|<state_snapshot>|\[ctxfold summary )"
+)
+# What clients put around a summary, so that the roles still alternate.
+FILLER = lazy(r"What did we do so far\?\Z|Got it\. Thanks for the (?:additional )?context!\Z")
+
 # File tools and shells, and what their arguments are called.
 READERS = frozenset({"read", "readfile", "view", "viewfile", "openfile", "cat", "readtextfile"})
 WRITERS = frozenset({"write", "writefile", "createfile", "create", "writetofile", "savefile"})

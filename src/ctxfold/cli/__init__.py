@@ -15,6 +15,8 @@ from ctxfold.errors import CtxfoldError
 # A module has either `command`, a function, or `app`, a group of them.
 COMMANDS = {
     "demo": "Watch a scripted agent work with and without ctxfold.",
+    "run": "Run a coding agent with its requests folded.",
+    "stats": "Show what those runs cost, and what they saved.",
     "fit": "Fold a conversation into a budget.",
     "count": "Count the tokens in a text or a conversation.",
     "shrink": "Cut one long output down to what matters.",
@@ -50,7 +52,8 @@ def _application(chosen: str) -> typer.Typer:
         if group := getattr(module, "app", None):
             app.add_typer(group, name=name, no_args_is_help=True)
         else:
-            app.command(name, short_help=summary)(module.command if module else _not_first)
+            parsing = getattr(module, "context_settings", None)
+            app.command(name, short_help=summary, context_settings=parsing)(module.command if module else _not_first)
     return app
 
 

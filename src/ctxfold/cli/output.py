@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import sys
+from pathlib import Path
 from typing import Any
 
 import typer
+
+from ctxfold.errors import CtxfoldError
 
 # Control characters but tab and newline, those that reorder a line, and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -29,3 +33,10 @@ def note(text: str) -> None:
 def say_json(value: Any) -> None:
     """Indented for a person, and on one line for a program."""
     say(json.dumps(value, ensure_ascii=False, indent=2 if sys.stdout.isatty() else None))
+
+
+def check_page(html: Path) -> None:
+    if not os.path.isdir(html.parent) or os.path.isdir(html):
+        raise CtxfoldError(f"Cannot write {html}: name a file in a folder that exists.")
+    if html.suffix.lower() not in (".html", ".htm") and os.path.isfile(html):
+        raise CtxfoldError(f"{html} exists and is not an HTML file. Name another with --html, such as report.html.")

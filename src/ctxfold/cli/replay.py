@@ -11,7 +11,7 @@ from rich.progress import Progress, SpinnerColumn
 from rich.table import Table
 
 from ctxfold.cli.options import Settings, with_settings
-from ctxfold.cli.output import harmless, note, say_json
+from ctxfold.cli.output import check_page, harmless, note, say_json
 from ctxfold.errors import CtxfoldError
 from ctxfold.replay.comparison import Comparison
 from ctxfold.replay.questions import Question, read_questions
@@ -49,7 +49,7 @@ def command(
     if (reader_url or questions) and not reader:
         raise CtxfoldError("--reader-url and --questions need --reader PROVIDER:MODEL beside them.")
     if html:
-        _check_target(html)
+        check_page(html)
     if any(each[:1].isdecimal() and not each.isdecimal() for each in against or ()):
         raise CtxfoldError("--against takes a strategy's name, auto, or a budget in plain digits, like 16000.")
     budgets: list[Budget] = [AUTO if each == AUTO else int(each) for each in against or () if _is_budget(each)]
@@ -85,13 +85,6 @@ def command(
 
 def _is_budget(given: str) -> bool:
     return given == AUTO or given.isdecimal()
-
-
-def _check_target(html: Path) -> None:
-    if not os.path.isdir(html.parent) or os.path.isdir(html):
-        raise CtxfoldError(f"Cannot write {html}: name a file in a folder that exists.")
-    if html.suffix.lower() not in (".html", ".htm") and os.path.isfile(html):
-        raise CtxfoldError(f"{html} exists and is not an HTML file. Name another with --html, such as report.html.")
 
 
 def _questions(given: str) -> int | list[Question]:

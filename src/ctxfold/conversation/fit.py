@@ -12,7 +12,7 @@ from ctxfold.archive import Scope
 from ctxfold.conversation.cache import Branch, Snapshot
 from ctxfold.conversation.conversation import Conversation
 from ctxfold.conversation.recall import RECALL, RecallTool, locate, recall
-from ctxfold.entries import TAGS, Entry
+from ctxfold.entries import TAGS, Entry, tokens_of
 from ctxfold.errors import BudgetError, CtxfoldError
 from ctxfold.fold.report import Report
 from ctxfold.formats import Format
@@ -156,6 +156,26 @@ class Fit(BranchReader):
     def result(self) -> Any:
         """The list or the body, whichever the caller gave."""
         return self.messages if self._is_list else self.request
+
+    @property
+    def view(self) -> Sequence[Entry]:
+        """The messages to send, after the system prompt."""
+        return self._snapshot().sent.view.entries
+
+    def tokens_without(self, count: int) -> int:
+        """The whole history's tokens, less those of its first messages after the system prompt."""
+        history, report = self._snapshot().reading.history, self.report
+        if not count:
+            return report.history_tokens
+        counted = report.breakdown["system"] + report.breakdown["tools"] + tokens_of(history.entries[history.start :])
+        left_out = tokens_of(history.entries[history.start : history.start + count])
+        return round(report.history_tokens * (1 - left_out / counted))
+
+    def keep(self) -> None:
+        """Store the originals now, whether or not any is folded."""
+        last = self._snapshot()
+        if last.sent.saved.length < len(last.reading.history.entries):
+            self._conversation.cache.update(self._branch, sent=last.records.keep(last.reading.history, last.sent, True))
 
     def tools(self, *kinds: str) -> list[Any]:
         return tool_definitions(self.format, kinds, self._conversation)

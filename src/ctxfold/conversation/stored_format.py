@@ -11,6 +11,9 @@ A record hangs on a node, in a slot, and its value is JSON. The tables are in `a
     change    the hash of those before it    change                         a `Change`, or `definition_value`
     hidden    the first reply's digest       hidden:REPLY'S NUMBER:DIGEST   `hidden_value`
     session   `session_node`                 session:THE NEWEST KEY         the time, and the first message's key
+    summary   `summary_node`                 summary                        null: its tip is what the summary replaces
+
+`stats/records.py` has the records of `ctxfold run`.
 """
 
 from __future__ import annotations
@@ -251,6 +254,14 @@ def session_node(name: str, api: str) -> bytes:
 
 def session_record(name: str, api: str, root: bytes, tip: bytes) -> Record:
     return Record(session_node(name, api), f"session:{tip.hex()}", encode([time.time(), root.hex()]), tip)
+
+
+def summary_node(words: str) -> bytes:
+    return fingerprint(["summary", words])
+
+
+def summary_record(words: str, tip: bytes) -> Record:
+    return Record(summary_node(words), "summary", encode(None), tip)
 
 
 def _row(value: object, names: Iterable[str]) -> list[Any]:

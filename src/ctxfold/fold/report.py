@@ -19,7 +19,7 @@ class SummaryReport:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None  # in US dollars; None when the model's prices are unknown
-    dropped: int = 0  # claims about the user that were left out, because no user turn backs them
+    dropped: int = 0  # lines that the checks dropped or marked
 
     def __str__(self) -> str:
         spent = f"{self.calls} calls, {self.input_tokens:,} tokens in, {self.output_tokens:,} out"

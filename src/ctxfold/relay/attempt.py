@@ -9,28 +9,29 @@ from functools import partial
 
 import httpx2
 
-from ctxfold.context import Context
 from ctxfold.conversation.recall import RECALL
 from ctxfold.errors import BudgetError, CtxfoldError, FormatError, StoreError
 from ctxfold.formats import read_usage
-from ctxfold.messages import Json, Request
+from ctxfold.messages import Json
 from ctxfold.relay.body import Body
 from ctxfold.relay.limits import Refusal
 from ctxfold.relay.metrics import Notice, Tally, log
-from ctxfold.relay.recall_rounds import RecallRounds, offers_recall
+from ctxfold.relay.opening import Opening
+from ctxfold.relay.recall_rounds import RecallRounds
 from ctxfold.relay.relay import Relay
 from ctxfold.relay.routes import Route
 from ctxfold.relay.servers import Server
-from ctxfold.relay.sessions import OWNER_HEADER, session_of
 from ctxfold.relay.sse import object_in, to_wire
 from ctxfold.relay.stream import MISSHAPEN
 from ctxfold.relay.transport import Transport
-from ctxfold.tokens import count_tokens
-from ctxfold.tokens.models import limits, prices
+from ctxfold.tokens.models import prices
 from ctxfold.tokens.overflow import Overflow, is_binding_error, read_overflow
 
 MOST_RETRIES = 3
+USUAL_WINDOW = 200_000  # which a client may take a larger one to be
+NEAR_THE_WINDOW = 0.7  # below where any client compacts
 
+_INVALID = (400, 422)
 _STRANDED_REASONING = re.compile(rb"without its required (following|'reasoning') item")
 _FOREIGN = "ctxfold does not fold requests to this path. Use one that it knows, such as /v1/chat/completions."
 
@@ -43,7 +44,8 @@ class Attempt:
         self._format = route.api.format
         self._on_fit = relay.expect_fit()
         self._rounds: RecallRounds | None = None
-        self._server, self._model = Server(), ""
+        self._opening: Opening | None = None
+        self._server = Server()
         self.content = request.content
         self.hidden: str | None = None  # the tool whose calls the client must not see
         self.reads_reply = False
@@ -57,6 +59,20 @@ class Attempt:
     def shows_last_only(self) -> bool:
         return bool(self._rounds and self._rounds.shows_last_only)
 
+    @property
+    def answer(self) -> str | None:
+        """Our own reply, if nothing is to be sent."""
+        return self._opening.answer if self._opening else None
+
+    @property
+    def unreported(self) -> int:
+        """Tokens to add to the usage, so that a client near its window learns the size of its own history."""
+        if not (self._opening and self._opening.is_a_clients and self.reads_reply):
+            return 0
+        tally, window = self._tally, min(self._opening.window or 0, USUAL_WINDOW)
+        is_near = max(tally.history_tokens, tally.tokens) > NEAR_THE_WINDOW * window
+        return tally.history_tokens - tally.tokens if is_near else 0
+
     async def start(self) -> None:
         if self._route.purpose == "foreign":
             self._fall_back("not-folded", self._route.obstacle or _FOREIGN, strict_status=400)
@@ -69,38 +85,31 @@ class Attempt:
             return
         if self._route.purpose == "count" and len(request.messages) < 2:
             return  # the client is measuring a text, such as a file that it may read
-        self._model = self._route.model or request.model
+        tally = self._tally
+        tally.model, tally.request = self._route.model or request.model, request
         if not self._route.model:  # no local server speaks Gemini, the API that names the model in its path
-            self._server = await self._relay.servers.behind(self._request, self._model, self._transport)
+            self._server = await self._relay.servers.behind(self._request, tally.model, self._transport)
         self.reads_reply = self._route.purpose == "reply"
-        if self._server.truncates:
+        if self._server.truncates and not self._relay.shadow:
             body = self._route.api.asking_for_usage(request.body)
             self.hides_usage, request = body != request.body, request._replace(body=body)
-
-        def begin() -> RecallRounds | None:
-            relay, session = self._relay, session_of(self._request.headers)
-            if OWNER_HEADER not in self._request.headers:
-                self._tally.owner = relay.owners.of(session, self._tally.owner, self._format, request)
-            context = relay.context_for(self._tally.owner, self._route, request, self._server)
-            if self._is_side_request(request, context):
-                self._tally.notices["side-request"] = (
-                    "It is over budget, but has no history to fold, and fits the model."
-                )
-                return None
-            recall = relay.recall and offers_recall(self._route, request)
-            rounds = RecallRounds(context, self._route.api, request, session, recall=recall, stretch=not relay.strict)
-            if session and rounds.fit.report.folded:
-                relay.owners.remember(session, self._tally.owner, self._format, request)
-            return rounds
-
-        await self._advance(begin)
+        self._opening = Opening(self._relay, self._route, request, self._request.headers, self._server)
+        await self._advance(partial(self._opening.rounds, tally))
+        tally.is_answered = self.answer is not None
         self.hidden = RECALL.name if self._rounds and self._rounds.offers_recall else None
+
+    def give_up(self, status: int) -> bool:
+        """Whether `content` is now the request as it came, because the provider would not take ours."""
+        if not self._relay.is_launched or status not in _INVALID or self.content is self._request.content:
+            return False
+        self._fall_back("view-refused", "The provider refused the view, so the request was sent as it came.")
+        return True
 
     async def cure(self, error: bytes | Overflow) -> bool:
         """Whether `content` has changed in a way that may escape this error."""
         is_about_thinking = isinstance(error, bytes) and (is_binding_error(error) or _STRANDED_REASONING.search(error))
         is_curable = is_about_thinking or isinstance(error, Overflow) or read_overflow(error)
-        if not is_curable or self._tally.retries >= MOST_RETRIES:
+        if not is_curable or self._relay.shadow or self._tally.retries >= MOST_RETRIES:
             return False
         failed = self.content
         if rounds := self._rounds:
@@ -160,30 +169,21 @@ class Attempt:
         except FormatError as error:
             self._fall_back("not-understood", str(error))
         except CtxfoldError as error:
-            raise Refusal(400, str(error)) from error
+            if not self._relay.is_launched:
+                raise Refusal(400, str(error)) from error
+            self._fall_back("fit-failed", str(error))
         except Exception as error:
             log.exception("ctxfold could not fit this request.")
             self._fall_back("fit-failed", f"ctxfold failed with {type(error).__name__}.", strict_status=500)
 
-    def _is_side_request(self, request: Request, context: Context) -> bool:
-        """One message with no tools, such as a page to summarise. What was cut from it could not be recalled."""
-        if self._relay.strict or request.tools or len(request.messages) > 2 or not (window := self._window):
-            return False
-        if any(self._format.read(each).role in ("assistant", "tool") for each in request.messages):
-            return False
-        settings = context.settings
-        tokens = count_tokens(request.body, model=settings.model or self._model, format=self._format.name)
-        return (
-            settings.budget_for(settings.model or self._model, request.max_output)
-            < tokens
-            <= window - request.max_output
-        )
-
     def _take(self, rounds: RecallRounds) -> None:
-        report, tally = rounds.fit.report, self._tally
-        self._rounds, self.content = rounds, self._body.changed_to(rounds.fit.request)
-        self._on_fit(rounds.fit)
-        tally.tokens, tally.history_tokens, tally.recalls = report.tokens, report.history_tokens, rounds.recalls
+        fit, tally, restored = rounds.fit, self._tally, self._opening and self._opening.restored
+        report = fit.report
+        if not self._relay.shadow:
+            self._rounds, self.content = rounds, self._body.changed_to(fit.request)
+        self._on_fit(fit)
+        tally.fit, tally.tokens, tally.recalls = fit, report.tokens, rounds.recalls
+        tally.history_tokens = fit.tokens_without(restored.returned) + restored.summary_tokens if restored else 0
         tally.folds += report.folded
         if report.advice:
             tally.notices["thrashing"] = report.advice
@@ -193,19 +193,19 @@ class Attempt:
     def _fall_back(self, notice: Notice, detail: str, strict_status: int = 0) -> None:
         if strict_status and self._relay.strict:
             raise Refusal(strict_status, detail)
-        self._rounds, self.content = None, self._request.content
+        self._rounds, self._opening, self.content = None, None, self._request.content
         self._tally.notices[notice] = detail
-        self._tally.tokens = self._tally.history_tokens = 0
+        self._tally.fit, self._tally.tokens, self._tally.history_tokens = None, 0, 0
 
     def _learn(self, reply: Json, is_cut: bool) -> None:
-        self._tally.spent(reply, None if self._server.window else prices(self._model), self._window)
-        if self._rounds and not is_cut:
-            self._rounds.fit.observe(reply)
-
-    @property
-    def _window(self) -> int | None:
-        known = limits(self._model) if self._model else None
-        return self._relay.context.settings.window or self._server.window or (known and known.max_input)
+        tally, opening = self._tally, self._opening
+        tally.spent(reply, None if self._server.window else prices(tally.model), opening.window if opening else None)
+        is_as_fitted = self._rounds or tally.tokens == tally.history_tokens  # in the shadow, only before a fold
+        if tally.fit and is_as_fitted and not is_cut:
+            tally.fit.observe(reply)
+        if opening:
+            with suppress(CtxfoldError):  # the client's summary then stays as it is
+                opening.note_reply(reply)
 
     def _without_reasoning(self) -> bytes:
         """The last resort, when no stored state can say which thinking is still valid."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from contextlib import aclosing, suppress
 
 import httpx2
@@ -11,10 +12,10 @@ from ctxfold.relay.attempt import Attempt
 from ctxfold.relay.limits import Refusal
 from ctxfold.relay.metrics import Tally
 from ctxfold.relay.relay import Relay
-from ctxfold.relay.responses import Head, Output, headers_but
+from ctxfold.relay.responses import Head, Output, headers_but, rewritten
 from ctxfold.relay.routes import Route
-from ctxfold.relay.sessions import OWNER_HEADER
-from ctxfold.relay.sse import object_in, to_wire
+from ctxfold.relay.sessions import OWNER_HEADER, SESSION_HEADER, family_of
+from ctxfold.relay.sse import frame_of, object_in, to_wire
 from ctxfold.relay.stream import MISSHAPEN, Stream, is_stream
 from ctxfold.relay.transport import Transport, read
 
@@ -23,7 +24,8 @@ _OF_THE_BODY = ("content-encoding", "content-md5", "content-digest", "repr-diges
 
 class Exchange:
     def __init__(self, relay: Relay, transport: Transport, route: Route, request: httpx2.Request, tally: Tally) -> None:
-        tally.api = route.api.format.name
+        tally.api, tally.session = route.api.format.name, family_of(request.headers)
+        tally.is_call = route.purpose != "count"
         self._relay, self._transport, self._api, self._request, self._tally = (
             relay,
             transport,
@@ -36,10 +38,21 @@ class Exchange:
         self._stream: Stream | None = None
         self._has_begun = self._is_over = False
 
-    async def run(self) -> Output:
+    def run(self) -> Output:
         """The response: its `Head`, then its body. Closing this closes the upstream's response."""
+        return rewritten(self._run(), lambda: self._with_true_size if self._attempt.unreported else None)
+
+    def _with_true_size(self, reply: Json) -> Json:
+        with suppress(*MISSHAPEN):
+            self._api.add_cached(reply, self._attempt.unreported)
+        return reply
+
+    async def _run(self) -> Output:
         try:
             await self._attempt.start()
+            if self._attempt.answer is not None:
+                for piece in self._answering(self._attempt.answer):
+                    yield piece
             while not self._is_over:
                 response = await self._send()
                 try:
@@ -63,13 +76,22 @@ class Exchange:
         original, content = self._request, self._attempt.content
         stale = () if content is original.content else _OF_THE_BODY
         headers = httpx2.Headers(
-            headers_but(original.headers, "content-length", "accept-encoding", OWNER_HEADER, *stale)
+            headers_but(original.headers, "content-length", "accept-encoding", OWNER_HEADER, SESSION_HEADER, *stale)
         )
         if self._relay.context.settings.compaction == "provider":
             for name, value in self._api.format.compaction_headers.items():
                 headers[name] = ",".join([*headers.get_list(name), value])
         request = httpx2.Request("POST", original.url, headers=headers, content=content, extensions=original.extensions)
         return await self._transport.send(request)
+
+    def _answering(self, text: str) -> list[Head | bytes]:
+        whole, events = self._api.saying(text, self._tally.model, secrets.token_hex(12))
+        is_streamed = self._tally.request and self._tally.request.body.get("stream")
+        if not (is_streamed or self._request.url.params.get("alt") == "sse"):
+            return self._ending(200, httpx2.Headers({"content-type": "application/json"}), to_wire(whole))
+        names = [f"event: {event['type']}".encode() if self._api.names_events else b"" for event in events]
+        frames = b"".join(map(frame_of, events, names)) + b"data: [DONE]\n\n" * ("choices" in whole)
+        return self._ending(200, httpx2.Headers({"content-type": "text/event-stream"}), frames)
 
     def _round(self, response: httpx2.Response) -> Output:
         if not response.is_success:
@@ -81,7 +103,7 @@ class Exchange:
     async def _failed(self, response: httpx2.Response) -> Output:
         error = await read(self._transport, response)
         is_cured = await self._attempt.cure(error) or await self._attempt.withdraw_recall(response.status_code, error)
-        if not self._retries(is_cured):
+        if not self._retries(is_cured or (not self._has_begun and self._attempt.give_up(response.status_code))):
             for piece in self._ending(response.status_code, response.headers, error):
                 yield piece
 

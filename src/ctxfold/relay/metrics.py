@@ -11,8 +11,9 @@ from typing import Literal
 
 import httpx2
 
+from ctxfold.conversation.fit import Fit
 from ctxfold.formats import read_usage
-from ctxfold.messages import Json, Usage
+from ctxfold.messages import Json, Request, Usage
 from ctxfold.tokens.models import Prices
 
 log = logging.getLogger("ctxfold.relay")
@@ -29,6 +30,7 @@ Notice = Literal[
     "truncated",
     "thinking-dropped",
     "recall-withdrawn",
+    "view-refused",
     "refused",
     "upstream-failed",
 ]
@@ -41,14 +43,21 @@ class Tally:
     path: str  # without the query, which can hold a key
     api: str = "other"
     owner: str = ""
+    session: str = ""  # the client's, with its subagents
+    model: str = ""
+    is_call: bool = False  # of a model
+    is_answered: bool = False  # by the relay itself
+    request: Request | None = None
+    fit: Fit | None = None
     status: int = HUNG_UP
     tokens: int = 0  # the last view's, by our count
-    history_tokens: int = 0
+    history_tokens: int = 0  # of the history that the client holds
     folds: int = 0
     recalls: int = 0
     retries: int = 0
     usages: list[Usage] = field(default_factory=list)
-    cost: float = 0.0
+    prices: Prices | None = None
+    costs: list[float] = field(default_factory=list)  # of each round
     unfolded_cost: float = 0.0
     notices: dict[Notice, str] = field(default_factory=dict)
     started: float = field(default_factory=time.monotonic)
@@ -61,8 +70,8 @@ class Tally:
         """Add one round. Without ctxfold there would have been only the first."""
         usage = read_usage(reply)
         if prices:
-            cost = prices.cost(reply)
-            self.cost += cost
+            self.prices, cost = prices, prices.cost(reply)
+            self.costs.append(cost)
             self.unfolded_cost += 0 if self.usages else cost + self._spared(usage, prices, window)
         self.usages.append(usage)
 
@@ -135,7 +144,7 @@ class Metrics:
             "folds": tally.folds,
             "recalls": tally.recalls,
             "retries": tally.retries,
-            "cost_dollars": tally.cost,
+            "cost_dollars": sum(tally.costs),
             "unfolded_cost_dollars": tally.unfolded_cost,
         }
         with self._lock:

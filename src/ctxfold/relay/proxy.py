@@ -16,6 +16,7 @@ from starlette.types import Receive, Scope, Send
 from ctxfold.errors import StoreError
 from ctxfold.relay import code_assist, limits
 from ctxfold.relay.access import check_local, check_named, owner_of
+from ctxfold.relay.compaction import Compactions
 from ctxfold.relay.exchange import Exchange
 from ctxfold.relay.limits import Refusal
 from ctxfold.relay.metrics import Tally, log
@@ -143,6 +144,7 @@ class Proxy:
 
     async def _forget(self, request: Request) -> Response:
         check_named(request, owner := owner_of(request, self._trust_owner))
+        self._relay.compactions = Compactions(self._relay.context.archive)  # which holds histories in memory
         await self._transport.work(lambda: self._relay.context.forget(owner), _OWNER_SECONDS)
         log.info("Erased the data of %a.", owner)
         return Response(status_code=204)
@@ -153,7 +155,8 @@ class Proxy:
             sweeping = tasks.create_task(self._sweep())
             yield
             sweeping.cancel()
-        self._relay.context.close()
+        if not self._relay.is_launched:  # a run still has its journal to write
+            self._relay.context.close()
 
     async def _sweep(self) -> None:
         archive, seconds = self._relay.context.archive, self._retention_days * 86_400

@@ -10,6 +10,7 @@ from ctxfold.context import Context
 from ctxfold.conversation.fit import Fit
 from ctxfold.errors import CtxfoldError
 from ctxfold.messages import Request
+from ctxfold.relay.compaction import Compactions
 from ctxfold.relay.metrics import Metrics, Tally
 from ctxfold.relay.routes import Route
 from ctxfold.relay.servers import Server, Servers
@@ -29,8 +30,10 @@ class Relay:
     patience: float | None = None
     # Called as a request starts, in the requester's own thread or task. What it returns is given each of its fits.
     expect_fit: Callable[[], Callable[[Fit | None], None]] = lambda: lambda fit: None
-    journal: object = None
-    shadow: bool = False
+    # The rest is for `ctxfold run`, which stores every history, and sends a request on whatever goes wrong.
+    on_record: Callable[[Tally], None] | None = None
+    serves_a_client: bool = False  # one that compacts, though it may name no session
+    shadow: bool = False  # fit each request, and send it as it came
     metrics: Metrics = field(default_factory=Metrics, init=False)
     owners: Owners = field(default_factory=Owners, init=False)
     servers: Servers = field(default_factory=Servers, init=False)
@@ -39,6 +42,11 @@ class Relay:
         if self.patience is not None and not (isinstance(self.patience, int | float) and 0 < self.patience < 1e6):
             raise CtxfoldError(f"`patience` must be a positive number of seconds, not {self.patience!r}.")
         self._adjusted = lru_cache(maxsize=256)(self.context.open)
+        self.compactions = Compactions(self.context.archive)
+
+    @property
+    def is_launched(self) -> bool:
+        return self.on_record is not None
 
     def seconds_for(self, size: int) -> float:
         usual = PATIENCE_WITH_SUMMARIES if self.context.settings.summarizer else PATIENCE
@@ -58,3 +66,5 @@ class Relay:
     def record(self, tally: Tally) -> None:
         self.metrics.add(tally)
         tally.write_to_log()
+        if self.on_record:
+            self.on_record(tally)

@@ -15,16 +15,28 @@ from ctxfold.history import fingerprint
 from ctxfold.messages import Json, Request
 
 OWNER_HEADER = "x-ctxfold-owner"
+SESSION_HEADER = "x-ctxfold-session"  # from our extension for pi
 MOST_SESSIONS = 4_096
 SHORTEST_ID = 20  # a shorter one might be guessed, or be shared by many people
 MOST_EARLIER = 26
 
 
 def session_of(headers: Mapping[str, str]) -> str:
-    """Only the random ids of known clients count: Claude Code's, Codex's and opencode's. Subagents stay apart."""
+    """Only the random ids of known clients count. Subagents stay apart."""
     opencode = headers.get("x-session-id", "")
-    name = headers.get("x-claude-code-session-id") or headers.get("thread-id") or opencode * opencode.startswith("ses_")
+    name = headers.get("x-claude-code-session-id") or headers.get("thread-id") or headers.get(SESSION_HEADER)
+    name = name or opencode * opencode.startswith("ses_")
     return f"{name}/{headers.get('x-claude-code-agent-id', '')}" if len(name) >= SHORTEST_ID else ""
+
+
+def family_of(headers: Mapping[str, str]) -> str:
+    """The id that a session shares with its subagents."""
+    own = session_of(headers).partition("/")[0]
+    return own and (headers.get("x-parent-session-id") or headers.get("session-id") or own)
+
+
+def is_auxiliary(headers: Mapping[str, str]) -> bool:
+    return headers.get("x-claude-code-request-class") == "auxiliary"
 
 
 class Owners:
@@ -43,7 +55,7 @@ class Owners:
             return proven
         owner, length, digest = self._folded.get(session, (given, 0, b""))
         is_by_key = owner.startswith("key-") and "/" not in owner  # a named owner must be able to erase by name
-        if owner == given or not is_by_key or _digest(api, request.messages[:length]) != digest:
+        if owner == given or not is_by_key or "/" in given or _digest(api, request.messages[:length]) != digest:
             return given
         self._put(self._proven, (session, given), owner)
         return owner
@@ -65,8 +77,8 @@ class Session(NamedTuple):
     scope: Scope
     name: str
 
-    def remember(self, fit: Fit) -> None:
-        if self.name and fit.report.folded:
+    def remember(self, fit: Fit, even_unfolded: bool = False) -> None:
+        if self.name and (even_unfolded or fit.report.folded):
             record = session_record(self.name, fit.format.name, fit.root, fit.tip)
             self.archive.commit(self.scope, records=[record])
 

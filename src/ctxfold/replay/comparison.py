@@ -16,12 +16,10 @@ from ctxfold.replay.wording import (
     COLUMNS,
     budget_cell,
     budget_phrase,
-    counted,
-    dollars,
     duration,
-    short,
     span,
 )
+from ctxfold.text.figures import counted, dollars, short
 
 LISTED_RUNS = 30
 WHOLE, RECORDED = "send everything", "as recorded"

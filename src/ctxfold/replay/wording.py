@@ -1,4 +1,4 @@
-"""Figures as words, and as the cells of a table."""
+"""A replay's figures as words, and as the cells of a table."""
 
 from __future__ import annotations
 
@@ -6,18 +6,7 @@ from collections.abc import Callable
 
 from ctxfold.replay.outcome import Totals
 from ctxfold.replay.trial import AUTO, Budget
-
-
-def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def short(tokens: int) -> str:
-    return f"{tokens / 1e6:,.1f}M" if tokens >= 1_000_000 else f"{tokens:,}"
+from ctxfold.text.figures import counted, dollars, short
 
 
 def span(least: int, most: int) -> str:

@@ -37,6 +37,7 @@ _HINTS = (
     *("timed out", "segmentation", "out of memory", "traceback", "\ne  ", "\nnot ok"),
     *("✗", "✕", "✘", "致命", "错误", "失败", "异常", "警告"),
 )
+_NO_ERROR = lazy(r"(?i)\W*(?:errors?|failures?|warnings?)\W{1,4}(?:none|null|nil|false|0)\W*")  # an empty field
 _READ = 400  # characters of a line
 
 
@@ -58,6 +59,8 @@ def worst_first(severity: Mapping[int, int], least: int) -> list[int]:
 
 
 def _severity(line: str) -> int:
+    if _NO_ERROR.fullmatch(line):
+        return 0
     for severity, pattern in _PATTERNS:
         if pattern.search(line):
             return severity

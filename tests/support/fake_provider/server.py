@@ -121,6 +121,10 @@ class FakeProvider:
         if route.endswith("/compact"):
             output = [{"type": "compaction", "id": f"cmp_{id}", "encrypted_content": f"sealed{id}"}]
             return {"id": f"resp_{id}", "object": "response.compaction", "created_at": 1, "output": output}
+        if asked.messages[-1].get("type") == "compaction_trigger":
+            usage, sealed = Usage(asked.tokens, asked.cached, 500), {"encrypted_content": f"sealed{id}"}
+            whole = replies.WHOLE["responses"](asked.body, Reply(), usage, id)
+            return whole | {"output": [{"type": "compaction", "id": f"cmp_{id}", **sealed}]}
         reply = self.model(asked)
         if isinstance(reply, Failure):
             return reply

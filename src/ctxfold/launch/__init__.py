@@ -1,0 +1,1 @@
+"""Running one command behind a private proxy."""
