@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ class Entry(NamedTuple):
     subtask: str = ""
     size: int = 0  # bytes on the wire
     reasoning: int = 0  # of its tokens; many models stop reading these at the user's next turn
+    once: int = 0  # of its tokens: a hidden prompt that a request has only once, however many messages bring it
+    most_images: float = math.inf  # in a request that has this message's, which may be large
     digest: bytes = b""  # names the message alone
     is_preamble: bool = False  # one of the system messages that open the history
     tagged: bool = False  # it has one of TAGS

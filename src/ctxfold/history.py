@@ -28,6 +28,7 @@ _HEADING = lazy(
     r"#(\d{1,8})(?:h\d+)?(?:, but for those still shown,)? are folded \([0-9a-f]{8}\)"
 )
 _PRIORITIES: dict[object, int] = {"low": -1, "normal": 0, "high": 1, None: 0, -1: -1, 0: 0, 1: 1}
+_CONTENT = ("message", "tokens", "size", "reasoning", "once", "most_images", "digest", "stamped")
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
@@ -86,7 +87,14 @@ class EntryFactory(NamedTuple):
         tokens, reasoning = self.counter.message(message), sum(map(self.counter.reasoning, message.parts))
         stamped = any(_MARK.match(part.text) for part in message.parts)
         entry = Entry(
-            message, tokens, size=len(canonical), reasoning=reasoning, digest=hashed(canonical), stamped=stamped
+            message,
+            tokens,
+            size=len(canonical),
+            reasoning=reasoning,
+            once=self.counter.once(message),
+            most_images=self.counter.most_images(message.parts),
+            digest=hashed(canonical),
+            stamped=stamped,
         )
         if TAGS.isdisjoint(raw):
             return entry
@@ -112,14 +120,18 @@ class EntryFactory(NamedTuple):
     def say(self, role: Role, text: str) -> Entry:
         return self.add(Message.of_text(role, text))
 
+    def after_edit(self, messages: Sequence[Message]) -> list[Message | None]:
+        return self.format.after_edit(messages, self.counter.thinking)
+
+    def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
+        return self.format.without_reasoning(messages, self.counter.thinking)
+
     def edit(self, entry: Entry, message: Message) -> Entry:
         return entry if message is entry.message else self.in_place_of(entry, self.add(message))
 
     @staticmethod
     def in_place_of(entry: Entry, copy: Entry) -> Entry:
-        content = {
-            name: getattr(copy, name) for name in ("message", "tokens", "size", "reasoning", "digest", "stamped")
-        }
+        content = {name: getattr(copy, name) for name in _CONTENT}
         return entry._replace(**content, edited=True, tagged=False)
 
 

@@ -7,12 +7,16 @@ format can write an edited message back without losing fields that ctxfold does 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
 Kind = Literal["text", "call", "result", "reasoning", "media", "server_call", "server_result", "compaction", "opaque"]
+# What a model asks of its reasoning behind a changed prefix. "bound": none may stay, since a signature covers all that
+# came before it. "free": it may stay or go. "opening": the turn in progress must open with some. "required": so must
+# every reply.
+Thinking = Literal["bound", "free", "opening", "required"]
 
 
 class Media(NamedTuple):
@@ -21,6 +25,7 @@ class Media(NamedTuple):
     kind: Literal["image", "pdf", "audio", "video", "file"]
     data: str = ""
     detail: str = ""
+    seconds: float = 0  # of a recording, if the request says
 
 
 class Part(NamedTuple):
@@ -39,10 +44,12 @@ class Part(NamedTuple):
     raw: Any = None
     edited: bool = False
     seal: str = ""  # of Claude's thinking: the signature or the redacted data, which holds all of it
+    loads: tuple[str, ...] = ()  # the deferred tools whose definitions the provider shows here
+    is_open: bool = False  # a call that runs in the background, or an interim result of one: more may come in any turn
 
     def saying(self, text: str) -> Part:
         """This part with `text` in place of its text and media."""
-        return self._replace(text=text, media=(), edited=True)
+        return self._replace(text=text, media=(), loads=(), edited=True)
 
     @property
     def readable(self) -> str:
@@ -71,6 +78,11 @@ class Message(NamedTuple):
 
     def with_parts(self, parts: Sequence[Part]) -> Message:
         return self._replace(parts=tuple(parts))
+
+    def changing(self, change: Callable[[Part], Part]) -> Message:
+        """With each part changed; the message itself if none is."""
+        parts = tuple(map(change, self.parts))
+        return self if parts == self.parts else self._replace(parts=parts)
 
     @property
     def text(self) -> str:

@@ -290,6 +290,7 @@ class TestServerSideState:
 class TestReasoning:
     def thinking_run(self, count):
         dialect, history = DIALECTS["anthropic"](), [user(TASK)]
+        dialect.model = "claude-opus-5-5"
         for step in range(count):
             history += dialect.reply("Next.", [(f"c{step}", "ls")], "Hm.", dialect.body(SYSTEM, history))
             history += dialect.results([(f"c{step}", output("row"))])

@@ -138,3 +138,21 @@ def test_usage_includes_the_cache():
     usage["cacheDetails"] = [{"ttl": "1h", "inputTokens": 20}, {"ttl": "5m", "inputTokens": 10}]
     for holder in ({"usage": usage}, {"metadata": {"usage": usage}}):
         assert formats.read_charges(holder) == [(Usage(135, 100, 30, 7), 20)]
+
+
+def test_every_block_in_the_service_model_is_known():
+    def sample(shape):
+        if shape.type_name == "structure":
+            members = list(shape.members.items())
+            return {name: sample(member) for name, member in members[: 1 if shape.is_tagged_union else None]}
+        if shape.type_name == "list":
+            return [sample(shape.member)]
+        return next(iter(getattr(shape, "enum", ())), {"boolean": True, "integer": 0}.get(shape.type_name, "AAAA"))
+
+    opaque = set()
+    for name, shape in SHAPE.members["messages"].member.members["content"].member.members.items():
+        raw = said("assistant", {"text": "So."}, {name: sample(shape)})
+        message = API.read(raw)
+        opaque |= {name for _ in message.only("opaque")}
+        assert API.identity(API.write(message))["content"] == API.identity(raw)["content"]
+    assert opaque == {"toolAddition", "toolRemoval"}

@@ -8,6 +8,7 @@ from tests.support.runs import assistant, call, output, result, user
 LONG = output("report", 30)
 IMAGE_URL = f"data:image/png;base64,{PIXEL}"
 MARK = {"cache_control": {"type": "ephemeral"}}
+POINT = {"cachePoint": {"type": "default"}}
 TEXT = {"type": "text", "text": LONG}
 SCHEMA = {
     "type": "object",
@@ -113,6 +114,24 @@ ROUNDS = {
         asking({"type": "document", "title": "Rows", "source": {"type": "text", "data": LONG}}, TEXT | MARK),
         asking({"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": PIXEL}}),
     ],
+    "converse": [
+        [
+            said("assistant", {"toolUse": {"toolUseId": "a", "name": "find", "input": {}}}),
+            said(
+                "user",
+                {"toolResult": {"toolUseId": "a", "content": [{"json": [SCHEMA] * 9}], "status": "error"}},
+                POINT,
+            ),
+        ],
+        [
+            said("assistant", {"citationsContent": {"content": [{"text": LONG}], "citations": []}}),
+            said("user", {"guardContent": {"text": {"text": LONG}}}),
+        ],
+        [
+            said("assistant", {"text": "Show me."}),
+            said("user", {"document": {"name": "Rows", "source": {"text": LONG}}}, {"text": "Never guess."}),
+        ],
+    ],
     "gemini": [
         [
             turn("model", {"function_call": {"id": "a", "name": "find", "args": {}}, "thought_signature": PIXEL}),
@@ -149,6 +168,10 @@ FIELDS = {
         {"output_config": {"format": {"type": "json_schema", "schema": SCHEMA}}, **MARK},
         {"context_management": {"edits": [{"type": "clear_thinking_20251015", "keep": "all"}]}},
         {"system": [{"type": "text", "text": "Be exact.", **MARK}]},
+    ],
+    "converse": [
+        {"system": [{"text": "Be exact."}, POINT], "inferenceConfig": {"maxTokens": 50}},
+        {"toolConfig": {"tools": [{"systemTool": {"name": "nova_grounding"}}, POINT], "toolChoice": {"any": {}}}},
     ],
     "gemini": [
         {"tools": [{"function_declarations": [FIND]}, {"googleSearch": {}}]},

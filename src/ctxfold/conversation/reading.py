@@ -71,9 +71,12 @@ class Reader(NamedTuple):
         is_spelt_out = request.messages is not given.messages and request.messages != given.messages
         # A copy, since the caller will append to its list while we may still have to fit this request again.
         request = request._replace(model=settings.model or request.model, messages=list(request.messages))
-        made_for = api, request.model, settings.tokenizer, settings.is_user
+        basis = api, request.model, settings.tokenizer, settings.is_user
+        known = last.history.factory.counter if last and last.made_for[:-1] == basis else None
+        counter = (known or counter_for(request.model, api.name, settings.tokenizer)).for_request(request)
+        made_for = *basis, counter.deferred
         if not last or last.made_for != made_for:
-            factory = EntryFactory(api, counter_for(request.model, api.name, settings.tokenizer), settings.is_user)
+            factory = EntryFactory(api, counter, settings.is_user)
             last, changes = Reading(History([], 0, factory), Alias(), [], [], False, made_for), []
         elif is_spelt_out:  # the format has expanded some shorthand
             changes = _changes(last.seen, request.messages)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ctxfold.entries import Entry, Round, rounds_of
 from ctxfold.fold.layout import annotated
-from ctxfold.fold.pairs import pairs_of, running_on_server, unbound
+from ctxfold.fold.pairs import pairs_of, rewritten, running_on_server, unbound
 from ctxfold.fold.seams import spliced
 from ctxfold.fold.shrinking import MessageShrinker
 from ctxfold.fold.stubs import pointing
@@ -62,8 +62,10 @@ def is_mid_reply(entries: Sequence[Entry]) -> bool:
     """Whether the newest round still waits for a result, or for what follows its reasoning."""
     *_, newest = rounds_of(entries)
     is_reasoning = all(part.kind == "reasoning" for part in entries[-1].message.parts)
-    return is_reasoning or any(result is None for _, result in pairs_of(newest))
+    return is_reasoning or any(not (result or call.is_open) for call, result in pairs_of(newest))
 
 
 def without_bound_reasoning(entries: Sequence[Entry], factory: EntryFactory) -> list[Entry]:
-    return [entry for round_ in rounds_of(entries) for entry in unbound(round_, factory).entries]
+    """For a provider that has refused it, whatever we knew of the model."""
+    rounds = (rewritten(round_, factory.format.after_edit, factory) for round_ in rounds_of(entries))
+    return [entry for round_ in rounds for entry in round_.entries]

@@ -4,27 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ctxfold.entries import Entry, Round, tokens_of
 from ctxfold.errors import CtxfoldError
 from ctxfold.fold.arrival import is_mid_reply
+from ctxfold.fold.background import Background
 from ctxfold.fold.draft import Draft, Gap, Strategy, Writer
-from ctxfold.fold.layout import Laid, Layout, merged_system, spans_outside, standing_system
+from ctxfold.fold.layout import Laid, Layout, spans_outside
 from ctxfold.fold.log_call import heading
 from ctxfold.fold.pairs import settled
 from ctxfold.fold.related import related_turns
 from ctxfold.fold.required import Required, fitted, foldable_rounds, opening_end, repeated
 from ctxfold.fold.sent import LastFold, View
 from ctxfold.fold.shrinking import MessageShrinker
+from ctxfold.fold.standing import Standing
 from ctxfold.fold.stubs import pointing
 from ctxfold.fold.telling import DEPTH, Crowded, Teller
+from ctxfold.fold.thought import opening_thought
 from ctxfold.history import EntryFactory
 from ctxfold.messages import Json
 from ctxfold.search import HistoryIndex
 from ctxfold.state.notes import Notes
 
 QUOTATION_SHARE = 0.3  # of the spare room: the most that the user's standing instructions take
+THOUGHT_SHARE = 0.2  # of the limit: the most for the thinking that opened a folded turn
 OWNING_UP = 30  # tokens of the mark for a call's arguments, which comes after the fitting
 
 
@@ -71,6 +76,15 @@ class Fold:
     def factory(self) -> EntryFactory:
         return self.shrinker.factory
 
+    @cached_property
+    def _standing(self) -> Standing:
+        later = self.history[opening_end(self.history, self.start) :]
+        return Standing([entry for entry in later if entry.message.role == "system"], self.factory)
+
+    @cached_property
+    def _background(self) -> Background:
+        return Background.of(self.history, self.factory)
+
     def run(self) -> Folded:
         count = self.factory.counter.text
         gap = Gap(self.history, (), (), (), self.notes, 0, count, None, self.cache, keep_tools=self.keep_tools)
@@ -85,10 +99,8 @@ class Fold:
     def _try(self, teller: Teller) -> Folded:
         required, older = self._required()
         layout, spare = self._fit(required)
-        system = standing_system(
-            [entry for entry in self.history[self.start :] if entry.message.role == "system"], spare
-        )
-        spare -= tokens_of(system)
+        system = self._standing.speaking(spare)
+        spare -= tokens_of(system.spoken)
         quotations = int(spare * QUOTATION_SHARE)
         count = self.factory.counter.text
         spare -= count(self.notes.render(count, quotations, lambda _: True)) - count(layout.anchors)
@@ -147,7 +159,8 @@ class Fold:
 
     def _bare(self, required: Required) -> Layout:
         pins = self.notes.render(self.factory.counter.text, 0, lambda _: False)
-        return self._headed(Layout(required.opening, required.repeated, [required.newest], anchors=pins))
+        layout = Layout(required.opening, required.repeated, [required.newest], self._background, anchors=pins)
+        return self._headed(layout._replace(system=self._standing.ahead_of({each.position for each in layout.kept})))
 
     def _fit(self, required: Required) -> tuple[Layout, int]:
         """The smallest view that is worth sending, and the tokens that it leaves."""
@@ -167,7 +180,7 @@ class Fold:
                 parts |= {
                     "task": tokens_of([*smaller.opening, *smaller.repeated]),
                     "newest round": smaller.newest.tokens,
-                }
+                } | ({"later tools and settings": tokens_of(layout.system)} if layout.system else {})
                 raise TooLarge(parts | {"framing": size - sum(parts.values())})
             limit -= size - self.limit
 
@@ -202,14 +215,15 @@ class Fold:
             chosen = chosen.keeping(chosen.last_replies(self.keep_rounds))
         return chosen.keeping(chosen.newest(room - self.in_force))
 
-    def _keep(
-        self, layout: Layout, rounds: Sequence[Round], system: Sequence[Entry], quotations: int, limit: int
-    ) -> Layout:
+    def _keep(self, layout: Layout, rounds: Sequence[Round], system: Standing, quotations: int, limit: int) -> Layout:
         """The layout with these rounds, or with fewer if repairs and seams make them too large."""
         bare, count = layout, self.factory.counter.text
         older = [each for round_ in rounds[:-1] if (each := self._settled(round_)).entries]
+        thought = opening_thought(self.history, int(THOUGHT_SHARE * limit), self.factory)
         while True:
-            layout = self._headed(bare._replace(rounds=[*older, rounds[-1]]))
+            layout = self._headed(
+                bare._replace(rounds=[*system.in_order(older, rounds[-1]), rounds[-1]], thought=thought)
+            )
             kept = {entry.position for entry in layout.kept}
             copied = {entry.ref for entry in layout.still_repeated}
 
@@ -217,7 +231,7 @@ class Fold:
                 return position not in kept and self.history[position].ref not in copied
 
             layout = layout._replace(
-                system=merged_system([entry for entry in system if entry.position not in kept], self.factory),
+                system=system.ahead_of(kept),
                 anchors=self.notes.render(count, quotations, is_folded),
             )
             excess = layout.laid(self.factory).tokens - limit
@@ -236,7 +250,7 @@ class Fold:
         return spans_outside(layout.kept, self.start, len(self.history))
 
     def _settled(self, round_: Round) -> Round:
-        round_, repairs = settled(round_, self.factory)
+        round_, repairs = settled(round_, self.factory, self._background.calls)
         self.repairs += repairs
         return pointing(round_, self.history, self.factory)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ctxfold.entries import Entry, Round, rounds_of, tokens_of
@@ -28,9 +29,13 @@ class LogCall(NamedTuple):
         return [*call, factory.add(result.message.with_parts([result.message.parts[0].saying(text)]))]
 
 
+def can_carry_a_log(factory: EntryFactory, part: Part) -> bool:
+    return factory.format.carries_text(part) and not part.is_open
+
+
 def find_log_call(history: Sequence[Entry], spans: Sequence[range], factory: EntryFactory) -> LogCall | None:
     """The same early call at every fold, so that the cache holds up to its result. It is shown as it was made."""
-    carries, shortest = factory.format.carries_text, None
+    carries, shortest = partial(can_carry_a_log, factory), None
     for span in spans:
         for round_ in rounds_of(history[span.start : span.stop]):
             for call, result in pairs_of(round_)[:1]:

@@ -35,7 +35,7 @@ _ASKS = lazy(
 
 def related_room(history: Sequence[Entry], limit: int) -> int:
     """The tokens to set aside: none unless a person has just asked, in a conversation that is mostly talk."""
-    if history[-1].message.role != "user" or not _ASKS.search(history[-1].words[-QUESTION:]):
+    if not history or history[-1].message.role != "user" or not _ASKS.search(history[-1].words[-QUESTION:]):
         return 0
     recent = [entry for entry in history[-RECENT_ENTRIES:] if entry.message.role != "system"]
     talk = (entry for entry in recent if entry.words or _is_plain_reply(entry))

@@ -96,7 +96,7 @@ def _with_shorter_words(
 def _forced(required: Required, limit: int, shrinker: MessageShrinker) -> Required:
     """Drop reasoning, then calls if their marks alone are too many, and shrink all that no person wrote."""
     factory, calls = shrinker.factory, len(pairs_of(required.newest))
-    kept = required._replace(newest=rewritten(required.newest, factory.format.without_reasoning, factory))
+    kept = required._replace(newest=rewritten(required.newest, factory.without_reasoning, factory))
     while (least := tokens_of(kept.shrunk(shrinker, 0, _NOT_A_PERSONS).entries)) > limit and calls:
         calls //= 2
         kept = _with_last_calls(required, max(calls, 1), factory)
@@ -123,18 +123,32 @@ def _with_last_calls(required: Required, number: int, factory: EntryFactory) -> 
     """A batch that is too large even for marks keeps only its last calls."""
     round_ = required.newest
     if not any(result for _, result in pairs_of(round_)[-number:]):
-        return required._replace(newest=rewritten(round_, factory.format.without_reasoning, factory))
+        return required._replace(newest=rewritten(round_, factory.without_reasoning, factory))
     first, *rest = narrowed(round_, slice(-number, None), factory, is_newest=True).entries
     # Where each call is a message of its own, the heading names the ones that are left out.
     if not factory.format.parts_are_items and len(pairs_of(round_)) > number:
         mark = Part(
             "text", f"[Other calls of #{first.ref}, and their results, are folded ({stamp(round_.entries[-1])})]"
         )
-        first = factory.edit(first, first.message.with_parts([mark, *first.message.parts]))
+        parts = sorted([mark, *first.message.parts], key=lambda part: part.kind != "reasoning")
+        first = factory.edit(first, first.message.with_parts(parts))
     return required._replace(newest=Round((first, *rest)))
 
 
 def foldable_rounds(entries: Sequence[Entry], history: Sequence[Entry], start: int) -> list[Round]:
     """The rounds of a view from position `start` on, without what ctxfold added to them."""
     own = (entry for entry in entries if entry.position >= start)
-    return list(rounds_of(entry if entry.edited and not entry.annotated else history[entry.position] for entry in own))
+    runs: list[list[Entry]] = []
+    for entry in own:
+        # Two replies that an earlier fold made neighbours must not be taken for one.
+        if not runs or _were_apart(runs[-1][-1], entry, history):
+            runs.append([])
+        runs[-1].append(entry if entry.edited and not entry.annotated else history[entry.position])
+    return [round_ for run in runs for round_ in rounds_of(run)]
+
+
+def _were_apart(one: Entry, other: Entry, history: Sequence[Entry]) -> bool:
+    between = history[one.position + 1 : other.position]
+    return one.message.role == other.message.role == "assistant" and any(
+        each.message.role != "assistant" for each in between
+    )

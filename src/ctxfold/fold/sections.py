@@ -105,7 +105,7 @@ class SectionSetter(NamedTuple):
         for round_ in rounds_of(originals):
             edited = [each for entry in round_.entries if (each := self._edited(entry, section, stamped))]
             if edited:
-                lean = rewritten(Round(tuple(edited)), self.factory.format.without_reasoning, self.factory)
+                lean = rewritten(Round(tuple(edited)), self.factory.without_reasoning, self.factory)
                 entries += settled(lean, self.factory)[0].entries if lean.entries else ()
         return entries
 

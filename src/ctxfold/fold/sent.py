@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -25,21 +26,29 @@ class View(NamedTuple):
     images: int = 0
     replies: int = 0  # of the model's own, since the log
     verbatim: int = 0  # so many of the last entries are originals, one after another
+    most_images: float = math.inf
+    once: int = 0
+    passing: int = 0  # tokens that the provider stops reading at the next message from the user's side
 
     @classmethod
     def of(cls, entries: Sequence[Entry], factory: EntryFactory) -> View:
         return cls().plus(entries, factory)
 
     def plus(self, entries: Sequence[Entry], factory: EntryFactory) -> View:
-        _, tokens, reasoning, old_reasoning, size, images, replies, verbatim = self
+        _, tokens, reasoning, old_reasoning, size, images, replies, verbatim, most_images, once, passing = self
         last = self.entries[-1] if self.entries else None
         for entry in entries:
             for part in entry.message.parts:
                 if part.media:
                     images += sum(media.kind == "image" for media in part.media)
                 elif part.kind == "compaction" and factory.format.starts_afresh(entry.message):
-                    tokens = reasoning = old_reasoning = 0
-            tokens += entry.tokens
+                    tokens = reasoning = old_reasoning = once = passing = 0
+            tokens += entry.tokens - min(entry.once, once)
+            once, most_images = max(entry.once, once), min(entry.most_images, most_images)
+            if entry.message.role in ("user", "tool"):
+                tokens, passing = tokens - passing, 0
+            elif factory.format.is_passing(entry.message):
+                passing += entry.tokens
             reasoning += entry.reasoning
             size += entry.size
             if entry.message.role == "user":
@@ -51,11 +60,13 @@ class View(NamedTuple):
             follows = last is not None and last.position + 1 == entry.position
             verbatim = (verbatim + 1 if follows else 1) if entry.is_original else 0
             last = entry
-        return View((*self.entries, *entries), tokens, reasoning, old_reasoning, size, images, replies, verbatim)
+        totals = tokens, reasoning, old_reasoning, size, images, replies, verbatim, most_images, once, passing
+        return View((*self.entries, *entries), *totals)
 
     def media_load(self, factory: EntryFactory) -> float:
         """The share taken of the tighter of the provider's limits on bytes and on images."""
-        return max(self.size / (0.95 * factory.format.max_bytes), self.images / factory.counter.max_images)
+        images = self.images / self.most_images if self.most_images else math.inf
+        return max(self.size / (0.95 * factory.format.max_bytes), images)
 
 
 class Program(NamedTuple):

@@ -114,22 +114,29 @@ class MessageShrinker(NamedTuple):
         """Fold media, the oldest first, until the provider's limits on bytes and images are well out of reach."""
         entries, factory = list(entries), self.factory
         view = View.of(entries, factory)
-        last = len(entries) - 1
+        if view.media_load(factory) <= 1:
+            return entries
+        last, goal = len(entries) - 1, 1.0
         holders = [
-            (bool(entry.words) or index == last, index, number)
+            (factory.counter.most_images([part]) > 0, bool(entry.words) or index == last, index, number)
             for index, entry in enumerate(entries)
             for number, part in enumerate(entry.message.parts)
             if part.media and source_of(entry, part)
         ]
-        for is_dear, index, number in sorted(holders) if view.media_load(factory) > 1 else ():
-            if view.media_load(factory) <= (1 if is_dear else MEDIA_LOAD_AFTER_FOLD):
+        for is_allowed, is_dear, index, number in sorted(holders):
+            if view.media_load(factory) <= (1 if is_dear else goal):
                 break
+            goal = MEDIA_LOAD_AFTER_FOLD if is_allowed else goal  # an image that is too large goes alone
             entry, parts = entries[index], list(entries[index].message.parts)
             gone = parts[number].media
             parts[number] = _saying(parts[number], f"{parts[number].text}\n{_mark(entry, number, 'media')}".lstrip())
             entries[index] = factory.edit(entry, entry.message.with_parts(parts))
             images = sum(media.kind == "image" for media in gone)
-            view = view._replace(size=view.size - entry.size + entries[index].size, images=view.images - images)
+            view = view._replace(
+                size=view.size - entry.size + entries[index].size,
+                images=view.images - images,
+                most_images=min(each.most_images for each in entries),
+            )
         return entries
 
     def _pieces(self, entries: Sequence[Entry], sources: Collection[Source]) -> list[_Piece]:

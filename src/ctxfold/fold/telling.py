@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ctxfold.entries import Entry
 from ctxfold.fold.draft import Draft, Gap, Log, Writer
 from ctxfold.fold.layout import Laid, Layout, spans_outside
-from ctxfold.fold.log_call import find_log_call, heading, without_tool_output
+from ctxfold.fold.log_call import can_carry_a_log, find_log_call, heading, without_tool_output
 from ctxfold.fold.sections import SectionSetter
 from ctxfold.formats.values import without
 from ctxfold.history import EntryFactory
@@ -71,7 +72,7 @@ class Teller:
         shown = [*self.history[: self.start], *layout.kept, *layout.still_repeated]
         shrunk = tuple(entry.position for entry in layout.rounds[-1].entries if entry.edited and entry.position >= 0)
         history = self.history if log_call else without_tool_output(self.history)
-        carries = self.factory.format.carries_text if log_call else lambda _: False
+        carries = partial(can_carry_a_log, self.factory) if log_call else lambda _: False
         gap = replace(self.blank, history=history, spans=spans, shown=shown, shrunk=shrunk, can_carry=carries)
         gap = replace(gap, room=room, most=most)
         if self.summary is None:

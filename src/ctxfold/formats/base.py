@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ctxfold.errors import CtxfoldError, FormatError
-from ctxfold.formats.blocks import markers_on, read_content, unmarked, with_marker
-from ctxfold.formats.values import field, plain, tokens_at, wrong
-from ctxfold.messages import Json, Message, Part, Request, Tool, Usage
+from ctxfold.formats.blocks import essence, joined, markers_on, read_content, unmarked, with_marker
+from ctxfold.formats.values import field, plain, tokens_at, without, wrong
+from ctxfold.messages import Json, Message, Part, Request, Thinking, Tool, Usage
 
 if TYPE_CHECKING:
     from ctxfold.formats.replies import Replies
@@ -102,11 +103,11 @@ class Format(ABC):
         """The message without what is no edit, such as cache markers."""
 
     @abstractmethod
-    def after_edit(self, messages: Sequence[Message]) -> list[Message | None]:
+    def after_edit(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
         """Make one round valid behind a changed prefix: each message itself, an edited copy, or None to drop it."""
 
     @abstractmethod
-    def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
+    def without_reasoning(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
         """Like `after_edit`, with as little reasoning as the provider accepts, so that parts may be removed."""
 
     @abstractmethod
@@ -132,6 +133,18 @@ class Format(ABC):
     def starts_afresh(self, message: Message) -> bool:
         """Whether the provider reads nothing ahead of this message."""
         return False
+
+    def is_passing(self, message: Message) -> bool:
+        """Whether this is a system message whose text is read only until the next message from the user's side."""
+        return False
+
+    def merged_system(self, messages: Sequence[Message]) -> list[Message]:
+        """System messages from all over a history, as messages that may stand in a row and leave the same in force.
+
+        Some have lost their text, and are given for the sake of their fields.
+        """
+        runs = groupby((message for message in messages if message.parts), _fields)
+        return [joined(list(run)) for _, run in runs]
 
     def tool_names(self, request: Request) -> set[str]:
         return names_of(request.tools)
@@ -196,6 +209,10 @@ class Format(ABC):
     def with_compaction(self, body: Json, trigger: int) -> Json:
         """The body, asking the provider to compact at `trigger` tokens."""
         raise CtxfoldError(f'The {self.title} API has no compaction of its own. Use compaction="ctxfold".')
+
+
+def _fields(message: Message) -> Json:
+    return without(essence(message.raw or {}), "content", "id", "type", "status")
 
 
 def tools_of(body: Json, key: str = "tools") -> Sequence[Json]:

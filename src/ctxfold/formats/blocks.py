@@ -187,6 +187,11 @@ def keeping(message: Message, parts: Sequence[Part]) -> Message | None:
     return message.with_parts(parts) if parts else None
 
 
+def joined(messages: Sequence[Message]) -> Message:
+    """The first message, with the parts of all."""
+    return messages[0].with_parts([part for message in messages for part in message.parts])
+
+
 def without_reasoning(message: Message) -> Message | None:
     return keeping(message, [part for part in message.parts if part.kind != "reasoning"])
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ctxfold.formats.base import Format
 from ctxfold.messages import Message, Part
@@ -25,13 +25,16 @@ def take_call(waiting: list[Part], result: Part) -> Part | None:
     return None
 
 
-def broken_pairs(format: Format, messages: Sequence[Message]) -> Iterator[str]:
+def broken_pairs(format: Format, messages: Sequence[Message], background: Collection[str] = ()) -> Iterator[str]:
+    """`background` has the ids of earlier calls that may be answered at any time."""
     waiting: list[Part] = []
+    late = {"", *background}  # a result that names no call needs none
     for index, message in enumerate(messages):
         for result in message.only("result"):
-            if not take_call(waiting, result):
+            if not take_call(waiting, result) and result.id not in late:
                 yield f"Message {index} answers {result.id!r}, but no such call is waiting."
-        waiting += message.only("call")
+        late.update(part.id for part in message.parts if part.is_open)
+        waiting += [call for call in message.only("call") if not call.is_open]
         following = messages[index + 1] if index + 1 < len(messages) else None
         if following is None or not _may_wait(format, message, following):
             yield from (f"The call {call.id!r} to {call.name!r} has no result by message {index}." for call in waiting)
@@ -51,5 +54,5 @@ def _misplaced(format: Format, messages: Sequence[Message]) -> Iterator[str]:
     for index, message in enumerate(messages):
         if message.role != "assistant" and message.only("call"):
             yield f"Message {index} makes a call, but is not the assistant's."
-        if format.refuses_empty and not message.parts:
+        if format.refuses_empty and not message.parts and message.role != "system":
             yield f"Message {index} is empty."

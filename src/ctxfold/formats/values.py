@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import base64
+import io
 import json
+import os
 from collections.abc import Mapping, Sequence
 from datetime import date
 from enum import Enum
+from pathlib import Path
 from typing import Any
 
 from ctxfold.errors import CtxfoldError, FormatError
@@ -27,6 +30,8 @@ def plain(value: Any) -> Any:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
+        if "media_type" in value and value.get("type") == "base64":
+            value = _with_file_read(value)
         return {key: child if type(child) in _SCALARS else _plain(child) for key, child in value.items()}
     if isinstance(value, list | tuple):
         return [child if type(child) in _SCALARS else _plain(child) for child in value]
@@ -43,6 +48,22 @@ def _plain(value: Any) -> Any:
     if isinstance(value, date):
         return value.isoformat()
     raise FormatError(f"A value of type {type(value).__name__} is neither JSON nor an SDK object.")
+
+
+def _with_file_read(source: Json) -> Json:
+    """Anthropic's SDK takes a path or an open file in place of base64."""
+    file = source.get("data")
+    try:
+        if isinstance(file, os.PathLike):
+            data = Path(file).read_bytes()
+        elif isinstance(file, io.BufferedIOBase):
+            start, data = file.tell(), file.read()
+            file.seek(start)
+        else:
+            return source
+    except (OSError, ValueError) as error:
+        raise FormatError(f"The file of an image or a document cannot be read: {error}") from None
+    return {**source, "data": base64.b64encode(data).decode()}
 
 
 def _dump(model: Any) -> Any:

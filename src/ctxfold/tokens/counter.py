@@ -5,11 +5,11 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from ctxfold.errors import FormatError
 from ctxfold.formats.values import as_object, either, field, to_json
-from ctxfold.messages import Json, Media, Message, Part, Request
+from ctxfold.messages import Json, Media, Message, Part, Request, Thinking
 from ctxfold.text.patterns import lazy
 from ctxfold.tokens import media as measure
 from ctxfold.tokens.media import Document, Size
@@ -19,6 +19,7 @@ from ctxfold.tokens.text import Count
 CHARACTERS_PER_SECRET_TOKEN = 4.8  # of text that is encrypted, and then base64
 _SECRET = lazy(r'"(?:encrypted_\w{1,20}|signature|data)": "[\w+/=-]{200,}"')
 _REMEMBERED = 8
+_T = TypeVar("_T")
 
 # The fields of a body, beside its tools, that add to the prompt.
 _SETTINGS = frozenset(
@@ -34,6 +35,8 @@ class Counter:
 
     max_images = 500
     keeps_old_reasoning = True
+    defers_tools = False
+    thinking: Thinking = "bound"  # a name that we do not know may be an alias of the newest Claude
 
     per_request = 3
     per_message = 4
@@ -47,16 +50,45 @@ class Counter:
     def __init__(self, text: Count, margin: float) -> None:
         self.text = text
         self.margin = margin  # how far the provider's count may exceed ours, as a share
-        self._systems, self._preambles = _Recent(), _Recent()
+        self._systems, self._preambles = _Recent[int](), _Recent[int]()
+        self._variants = _Recent[Counter]()
+        self.deferred: dict[str, int] = {}  # the tokens of each tool that the prompt has only where it is loaded
+
+    def for_request(self, request: Request) -> Counter:
+        """The counter of this request's messages, which may load its deferred tools."""
+        deferred = list(filter(is_deferred, request.tools)) if self.defers_tools else []
+        if not (deferred or self.deferred):
+            return self
+
+        def variant() -> Counter:
+            counter = copy.copy(self)
+            counter.deferred = {each.name: self._definition(each) for each in split_tools(deferred)[0]}
+            return counter
+
+        return self._variants.get(deferred, variant)
 
     def message(self, message: Message) -> int:
-        tokens = self._framing(message)
+        tokens = self._framing(message) + self.once(message)
         try:
             for part in message.parts:
                 tokens += self._part(part) + (self._attachments(part) if part.media else 0)
+                for name in part.loads:
+                    tokens += self.deferred.get(name, 0)
         except RecursionError:
             raise FormatError("A call or its result is nested too deeply.") from None
         return tokens
+
+    def once(self, message: Message) -> int:
+        """The message's share that is a hidden prompt, which a request has only once."""
+        return 0
+
+    def most_images(self, parts: Sequence[Part]) -> float:
+        """How many images a request may have, if those of these parts are among them."""
+        images = [media for part in parts for media in part.media if media.kind == "image"]
+        return min(map(self._most_images_with, images), default=math.inf)
+
+    def _most_images_with(self, image: Media) -> int:
+        return self.max_images
 
     def system(self, request: Request) -> int:
         """The system prompt that the API carries outside the list."""
@@ -77,7 +109,8 @@ class Counter:
 
     def total(self, request: Request, messages: Sequence[Message]) -> int:
         """The sum, less what the provider leaves out of this very request."""
-        tokens = self.system(request) + self.tools(request) + sum(map(self.message, messages))
+        tokens = self.system(request) + self.tools(request) + sum(map(self.for_request(request).message, messages))
+        tokens -= sum(sorted(map(self.once, messages))[:-1])
         if self.reads_old_reasoning(request):
             return tokens
         turn = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
@@ -121,12 +154,19 @@ class Counter:
         return self._json(part.text) if part.kind == "reasoning" else 0
 
     def _preamble(self, tools: Sequence[Json], settings: Json, has_system: bool) -> int:
-        functions, others = split_tools(tools)
+        functions, others = split_tools(self._up_front(tools))
         declared = self._functions(functions, settings, has_system) if functions or others else 0
         return declared + sum(map(self._other_tool, others)) + self._settings(settings)
 
+    def _up_front(self, tools: Sequence[Json]) -> Sequence[Json]:
+        """What the prompt shows of the tools before any is loaded."""
+        return [tool for tool in tools if not is_deferred(tool)] if self.defers_tools else tools
+
     def _functions(self, functions: list[Function], settings: Json, has_system: bool) -> int:
-        return self.tool_prompt + sum(self.text(as_json(function)) + 8 for function in functions)
+        return self.tool_prompt + sum(map(self._definition, functions))
+
+    def _definition(self, function: Function) -> int:
+        return self.text(as_json(function)) + 8
 
     def _other_tool(self, tool: Any) -> int:
         return self.text(compact(tool))
@@ -145,9 +185,8 @@ class Counter:
             case "pdf":
                 return self._document(measure.document(media, self.text), media.detail)
             case "audio" | "video":
-                return math.ceil(
-                    measure.seconds(media) * (self.audio_rate if media.kind == "audio" else self.video_rate)
-                )
+                rate = self.audio_rate if media.kind == "audio" else self.video_rate
+                return math.ceil((media.seconds or measure.seconds(media)) * rate)
             case _:
                 return measure.file_tokens(media, self.text)
 
@@ -163,22 +202,29 @@ class DeepSeekCounter(Counter):
     per_argument = 15
 
 
+def is_deferred(tool: Any) -> bool:
+    if not isinstance(tool, dict):
+        return False
+    inner = tool.get("function") or tool.get("default_config")  # in a Chat gateway, or of an MCP server
+    return bool(tool.get("defer_loading") or (inner and field(inner, "defer_loading")))
+
+
 def output_schema(settings: Json) -> Any:
     """The JSON schema that the reply must follow, wherever the API puts it."""
     holder = field(either(settings, "text", "output_config"), "format") or field(settings, "output_format")
     return field(holder or field(settings.get("response_format"), "json_schema"), "schema")
 
 
-class _Recent:
-    """Counts of the last few contents. Comparing with a private copy is far quicker than serialising."""
+class _Recent(Generic[_T]):
+    """What was made of the last few contents. Comparing with a private copy is far quicker than serialising."""
 
     def __init__(self) -> None:
-        self._known: tuple[tuple[object, int], ...] = ()
+        self._known: tuple[tuple[object, _T], ...] = ()
 
-    def get(self, content: object, count: Callable[[], int]) -> int:
-        for known, tokens in self._known:
+    def get(self, content: object, make: Callable[[], _T]) -> _T:
+        for known, made in self._known:
             if known == content:
-                return tokens
-        tokens = count()
-        self._known = ((copy.deepcopy(content), tokens), *self._known[: _REMEMBERED - 1])
-        return tokens
+                return made
+        made = make()
+        self._known = ((copy.deepcopy(content), made), *self._known[: _REMEMBERED - 1])
+        return made

@@ -18,6 +18,7 @@ from ctxfold.tokens.text import Count, Tokenizer, adapted, vocabulary
 
 _OPENAI = re.compile(r"(chat)?gpt-|o\d(-|$)|codex|computer-use")
 _EARLY_OPENAI = re.compile(r"gpt-(3|4(-|$))")
+_NEEDS_ITS_THINKING = re.compile("deepseek|kimi|minimax|glm|qwen|doubao|mimo")
 _OPEN_WEIGHT = {
     "qwen|qwq": "qwen3",
     "deepseek(?!.*llama)": "deepseek_v3",
@@ -60,7 +61,11 @@ def count_tokens(
         except FormatError as error:
             raise FormatError(f"Message {index}: {error}") from None
     first = max((index for index, message in enumerate(messages) if api.starts_afresh(message)), default=0)
-    return counter.total(request, messages[first:])
+    turn = max((index for index, message in enumerate(messages) if message.role in ("user", "tool")), default=0)
+    read = [
+        each for index, each in enumerate(messages) if index >= first and not (index < turn and api.is_passing(each))
+    ]
+    return counter.total(request, read)
 
 
 def counter_for(model: str, format_name: str = "chat", tokenizer: Tokenizer | None = None) -> Counter:
@@ -81,7 +86,10 @@ def _build(model: str, format_name: str, tokenizer: Tokenizer | None) -> Counter
         return ClaudeCounter(text, margin, name)
     if "gemini" in name:
         return GeminiCounter(text, margin, name)
-    return (DeepSeekCounter if "deepseek" in name else Counter)(text, margin)
+    counter = (DeepSeekCounter if "deepseek" in name else Counter)(text, margin)
+    if _NEEDS_ITS_THINKING.search(name):
+        counter.thinking = "required"
+    return counter
 
 
 def _text_counting(name: str) -> tuple[Count, float]:

@@ -48,10 +48,14 @@ def decoded(data: str) -> bytes:
 
 
 def image_size(media: Media) -> Size:
+    return measured(media) or _ASSUMED_SIZE
+
+
+def measured(media: Media) -> Size | None:
     import imagesize  # type: ignore[import-untyped]
 
     size = Size(*imagesize.get(io.BytesIO(decoded(media.data))))
-    return size if min(size) > 0 else _ASSUMED_SIZE
+    return size if min(size) > 0 else None
 
 
 def document(media: Media, count: Count) -> Document:

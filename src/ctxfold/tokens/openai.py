@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
-from ctxfold.formats.values import field
+from ctxfold.formats.values import either, field
 from ctxfold.messages import Json, Message, Part, Request
-from ctxfold.tokens.counter import Counter, output_schema
+from ctxfold.tokens.counter import Counter, is_deferred, output_schema
 from ctxfold.tokens.media import Document, Size
 from ctxfold.tokens.schemas import Function, as_typescript, compact
 from ctxfold.tokens.text import Count
@@ -78,6 +79,16 @@ class OpenAICounter(Counter):
             return 0
         return _secret_tokens(part) if field(part.raw, "encrypted_content") else self._json(part.text)
 
+    def _up_front(self, tools: Sequence[Json]) -> Sequence[Json]:
+        """A deferred tool shows its name and description, and one in a namespace nothing. A search brings the rest."""
+        shown: list[Json] = []
+        for tool in tools:
+            if field(tool, "type") == "namespace" and isinstance(members := tool.get("tools"), list):
+                shown += [_outline(tool), *(member for member in members if not is_deferred(member))]
+            else:
+                shown.append(_outline(tool) if is_deferred(tool) else tool)
+        return shown
+
     def _functions(self, functions: list[Function], settings: Json, has_system: bool) -> int:
         # The tools join the system message, if there is one.
         return self.tool_prompt + self.text(as_typescript(functions)) - (self.per_message if has_system else 0)
@@ -104,6 +115,13 @@ class OpenAICounter(Counter):
 
     def _document(self, document: Document, detail: str) -> int:
         return document.text_tokens + document.pages * 220
+
+
+def _outline(tool: Json) -> Json:
+    return {
+        "name": either(tool, "name", "server_label"),
+        "description": either(tool, "description", "server_description"),
+    }
 
 
 def _secret_tokens(part: Part) -> int:

@@ -27,7 +27,9 @@ def split_tools(tools: Iterable[Any]) -> tuple[list[Function], list[Any]]:
         fields = fields_of(tool)
         schema = either(fields, *_SCHEMA_FIELDS)
         if "name" in fields and (schema is not None or fields.get("type", "function") == "function"):
-            functions.append(Function(str(fields["name"]), str(fields.get("description") or ""), fields_of(schema)))
+            examples = compact(fields["input_examples"]) if fields.get("input_examples") else ""
+            description = str(fields.get("description") or "") + examples
+            functions.append(Function(str(fields["name"]), description, fields_of(schema)))
         else:
             others.append(tool)
     return functions, others

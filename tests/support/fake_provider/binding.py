@@ -7,8 +7,10 @@ block's own text. The second is why the oldest blocks may go, but none from the 
 import copy
 import hashlib
 import json
+import re
 
 SEALS = {"thinking": "signature", "redacted_thinking": "data"}
+UNBOUND = re.compile(r"claude-(3|\w+-4|\w+-5(?!-\d\b))")  # these check only a block's own text
 
 
 def blocks_of(content):
@@ -19,7 +21,7 @@ def sign(body, text, redacted=False):
     """A thinking block that may come next, after all that `body` holds."""
     prefix = _Prefix(body)
     for message in body["messages"]:
-        for block in blocks_of(message["content"]):
+        for block in blocks_of(message.get("content")):
             prefix.add(message["role"], block)
     return prefix.seal({"type": "redacted_thinking"} if redacted else {"type": "thinking", "thinking": text})
 
@@ -29,7 +31,7 @@ def signed(body):
     body = copy.deepcopy(body)
     prefix = _Prefix(body)
     for message in body["messages"]:
-        for block in blocks_of(message["content"]):
+        for block in blocks_of(message.get("content")):
             if block["type"] in SEALS:
                 prefix.seal(block)
             prefix.add(message["role"], block)
@@ -37,10 +39,13 @@ def signed(body):
 
 
 def binding_problems(body):
-    prefix = _Prefix(body)
+    model, prefix = body.get("model", ""), _Prefix(body)
+    if re.search("deepseek|kimi", model):
+        return
+    is_bound = not UNBOUND.search(model)
     for i, message in enumerate(body["messages"]):
         for j, block in enumerate(blocks_of(message.get("content"))):
-            if block.get("type") in SEALS and (problem := prefix.problem(block)):
+            if block.get("type") in SEALS and (problem := prefix.problem(block, is_bound)):
                 yield f"messages.{i}.content.{j}: Invalid `signature` in `thinking` block{problem}"
             prefix.add(message.get("role"), block)
 
@@ -61,11 +66,11 @@ class _Prefix:
         block[SEALS[block["type"]]] = ".".join(digests)
         return block
 
-    def problem(self, block):
+    def problem(self, block, is_bound):
         digests = str(block.get(SEALS[block["type"]])).split(".")
         if len(digests) != 3 or digests[2] != _digest(block.get("thinking")):
             return "."
-        if digests[0] != self.hash.hexdigest()[:16] or self.last_thinking not in ("", digests[1]):
+        if is_bound and (digests[0] != self.hash.hexdigest()[:16] or self.last_thinking not in ("", digests[1])):
             return ". The block is bound to a different conversation."
         return ""
 

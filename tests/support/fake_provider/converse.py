@@ -89,12 +89,18 @@ def _block(kind, value, role):
             return {"type": "thinking", "thinking": said["text"], "signature": said.get("signature")}
         case "reasoningContent":
             return {"type": "redacted_thinking", "data": _bytes(value["redactedContent"]).decode("latin-1")}
+        case "citationsContent":
+            places = [(each.get("title"), *each["location"].values()) for each in value["citations"]]
+            cited = [
+                {"type": "location", "title": title, "document_index": at["documentIndex"]} for title, at in places
+            ]
+            return {"type": "text", "text": "".join(each["text"] for each in value["content"]), "citations": cited}
         case "guardContent":
             [(kind, guarded)] = value.items()
             return _block(kind, guarded["text"] if kind == "text" else guarded, role)
         case "image" | "document" | "video" | "audio" if "bytes" in value["source"]:
             data = base64.b64encode(_bytes(value["source"]["bytes"])).decode()
-            return {**value, "type": kind, "source": {"type": "base64", "data": data}}
+            return {**value, "type": kind, "title": value.get("name"), "source": {"type": "base64", "data": data}}
     return {"type": kind, "value": value}
 
 

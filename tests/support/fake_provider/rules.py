@@ -5,6 +5,8 @@ from itertools import pairwise
 
 from .binding import SEALS, binding_problems, blocks_of
 from .converse import as_anthropic, converse_problems
+from .features import anthropic_features, responses_features
+from .tools import tool_problems
 
 MAX_MARKERS = 4
 
@@ -18,7 +20,7 @@ def check(api, body, *, template=None, binding=True, successors=None):
     """
     try:
         return _check(api, body, template, binding, successors)
-    except (TypeError, AttributeError, KeyError) as error:
+    except (TypeError, AttributeError, KeyError, ValueError) as error:
         return [f"The body is malformed: {error!r}"]
 
 
@@ -31,15 +33,17 @@ def _check(api, body, template, binding, successors):
         return [f"{field}: a list of at least one message is required"]
     problems = [f"{field}.{i}.{key}: unknown field" for i, item in enumerate(items) for key in item if _is_tag(key)]
     problems += [f"tools: the name {name} is not unique" for name in _repeated(tool_names(body))]
+    problems += tool_problems(api, body, tool_names(body), template)
     if api == "chat":
         return [*problems, *_chat(items), *(TEMPLATES[template](body) if template else ())]
     if api == "responses":
-        return [*problems, *_responses(body), *_successors(items, successors or {})]
+        return [*problems, *_responses(body), *responses_features(items), *_successors(items, successors or {})]
     if api == "gemini":
         return [*problems, *_gemini(items), *_gemini_signatures(body)]
     if api == "converse":
         return [*problems, *converse_problems(body), *_check("anthropic", as_anthropic(body), None, binding, None)]
-    return [*problems, *_anthropic(items), *_markers(body), *(binding_problems(body) if binding else ())]
+    problems += [*_anthropic(items), *anthropic_features(body), *_markers(body)]
+    return [*problems, *(binding_problems(body) if binding else ())]
 
 
 def tool_names(body):
@@ -49,7 +53,8 @@ def tool_names(body):
     for tool in [*(body.get("tools") or []), *added]:
         declared = tool.get("functionDeclarations") or tool.get("function_declarations") or [tool.get("function", tool)]
         names += [function["name"] for function in declared if "name" in function]
-    return names
+    specs = [tool["toolSpec"] for tool in (body.get("toolConfig") or {}).get("tools", ()) if "toolSpec" in tool]
+    return names + [spec["name"] for spec in specs]
 
 
 def _is_tag(key):
@@ -118,12 +123,12 @@ TEMPLATES = {"qwen": _qwen, "mistral": _mistral, "zhipu": _zhipu, "deepseek": _d
 def _responses(body):
     items = body["input"]
     on_server = body.get("previous_response_id") or body.get("conversation")
-    waiting = set()
+    waiting, background = set(), {item["call_id"] for item in items if item.get("async")}
     yield from (f"Duplicate item found with id {id}" for id in _repeated(i["id"] for i in items if i.get("id")))
     for i, item in enumerate(items):
         kind = item.get("type", "message")
         if kind.endswith("_call_output"):
-            if item.get("call_id") not in waiting and not on_server:
+            if item.get("call_id") not in waiting and not (on_server or (item.get("name") and "call_id" not in item)):
                 yield f"input.{i}: No tool call found for function call output with call_id {item.get('call_id')}"
             waiting.discard(item.get("call_id"))
         elif kind.endswith("_call") and "call_id" in item:
@@ -133,7 +138,7 @@ def _responses(body):
                 yield f"input.{i}: Item with id '{item.get('id')}' not found. Items are not persisted with store=false"
             if not (i + 1 < len(items) and _is_models(items[i + 1])):
                 yield f"input.{i}: Item of type 'reasoning' was provided without its required following item."
-    yield from (f"No tool output found for function call {id}" for id in sorted(waiting))
+    yield from (f"No tool output found for function call {id}" for id in sorted(waiting - background))
 
 
 def _is_models(item):
@@ -191,10 +196,10 @@ def _ids(blocks, kind, field="id"):
 
 
 def _anthropic_order(turns):
-    waiting, on_server = [], set()
+    waiting, on_server, running = [], set(), set()
     for n, (i, role, blocks) in enumerate(turns):
         results = _ids(blocks, "tool_result", "tool_use_id")
-        if sorted(results) != sorted(waiting) or (results and role != "user"):
+        if sorted(id for id in results if id not in running) != sorted(waiting) or (results and role != "user"):
             yield f"messages.{i}: `tool_use` ids {waiting} need `tool_result` blocks immediately after, not {results}"
         if any(block.get("type") != "tool_result" for block in blocks[: len(results)]):
             yield f"messages.{i}: `tool_result` blocks must come before any other content"
@@ -205,6 +210,7 @@ def _anthropic_order(turns):
         if role == "user" and n and turns[n - 1][1] == "system":
             yield f"messages.{i}: a system message must come last or precede an assistant turn"
         waiting = _ids(blocks, "tool_use")
+        running = running - set(results) | {each["tool_use_id"] for each in blocks if each.get("status") == "running"}
         on_server.update(_ids(blocks, "server_tool_use"), _ids(blocks, "mcp_tool_use"))
         for block in filter(_is_server_result, blocks):
             if block.get("tool_use_id") not in on_server:

@@ -11,7 +11,7 @@ from ctxfold.formats.base import Format, Signs
 from ctxfold.formats.registry import refuse_foreign
 from ctxfold.formats.replies import Replies
 from ctxfold.formats.values import as_object, either, field, object_at, string_at, to_json, tokens_at, without
-from ctxfold.messages import Json, Message, Part, Request, Role, Tool, Usage
+from ctxfold.messages import Json, Message, Part, Request, Role, Thinking, Tool, Usage
 
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system"}
 _COMPACT = "compact_20260112"
@@ -48,6 +48,8 @@ class Anthropic(Format):
         return self._request(body, _read_block, "max_tokens")._replace(on_server=bool(body.get("thread")))
 
     def read(self, raw: Json) -> Message:
+        if field(raw, "role") == "system" and raw.get("content") is None and raw.get("output_config"):
+            return Message("system", (), raw)
         return blocks.read_turn(raw, _ROLES, self.name, _read_block)
 
     def write(self, message: Message) -> Json:
@@ -59,12 +61,15 @@ class Anthropic(Format):
     def identity(self, raw: Json) -> Json:
         return blocks.essence(raw)
 
-    def after_edit(self, messages: Sequence[Message]) -> list[Message | None]:
-        # A signature covers all that came before it, so no thinking survives a changed prefix.
-        return list(map(blocks.without_reasoning, messages))
+    def after_edit(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
+        searches = [part.text for message in messages for part in message.only("server_result")]
+        kept = [message.changing(lambda part: _uncited(part, searches)) for message in messages]
+        return list(map(blocks.without_reasoning, kept)) if thinking == "bound" else [*kept]
 
-    def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
-        return self.after_edit(messages)
+    def without_reasoning(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
+        if thinking == "required":
+            return [message.changing(_without_thought) for message in messages]
+        return list(map(blocks.without_reasoning, messages))
 
     def is_likely(self, body: Json, messages: Sequence[Any], model: str) -> bool:
         opens_with_system = bool(messages) and field(messages[0], "role") in ("system", "developer")
@@ -72,6 +77,19 @@ class Anthropic(Format):
 
     def starts_afresh(self, message: Message) -> bool:
         return any(part.kind == "compaction" for part in message.parts)
+
+    def is_passing(self, message: Message) -> bool:
+        return message.role == "system" and field(message.raw, "clear_at") == "next_user_message"
+
+    def merged_system(self, messages: Sequence[Message]) -> list[Message]:
+        """One message, since the API takes a system message only between a user's turn and the model's."""
+        configs = [config for message in messages if isinstance(config := field(message.raw, "output_config"), dict)]
+        config = {key: value for each in configs for key, value in each.items() if value is not None}
+        if not (config or any(message.parts for message in messages)):
+            return []
+        merged = blocks.joined([message for message in messages if message.parts] or messages)
+        fields = without(merged.raw or {}, "clear_at", "output_config")
+        return [merged._replace(raw=fields | ({"output_config": config} if config else {}))]
 
     def usage(self, usage: Any) -> Usage | None:
         if either(usage, "input_tokens") is None:
@@ -129,8 +147,7 @@ def _read_block(block: Json) -> Part:
     if kind == "text":
         return Part("text", string_at(block, "text"), "", "", (), False, block)
     if kind == "tool_result":
-        text, media = blocks.read_output(block, "content", _read_block)
-        return Part("result", text, string_at(block, "tool_use_id"), "", media, bool(block.get("is_error")), block)
+        return _read_result(block)
     if kind.endswith("tool_use"):
         arguments, name = to_json(block.get("input", {})), string_at(block, "name")
         return Part("call" if kind == "tool_use" else "server_call", arguments, string_at(block, "id"), name, raw=block)
@@ -143,7 +160,33 @@ def _read_block(block: Json) -> Part:
         return _read_server_result(block)
     if kind == "compaction" and block.get("content"):
         return Part("compaction", string_at(block, "content"), raw=block)
-    return blocks.opaque(block, Anthropic.name)
+    if kind == "search_result":
+        texts = (
+            string_at(block, "title", ""),
+            string_at(block, "source", ""),
+            blocks.read_output(block, "content", _read_block)[0],
+        )
+        return Part("media", "\n".join(filter(None, texts)), raw=block)
+    if kind == "fallback":  # the model never sees it
+        return Part("opaque", raw=block)
+    part = blocks.opaque(block, Anthropic.name)
+    return part._replace(loads=_loaded([block.get("tool")])) if kind == "tool_addition" else part
+
+
+def _read_result(block: Json) -> Part:
+    text, media = blocks.read_output(block, "content", _read_block)
+    status, loads = block.get("status"), _loaded(block.get("content"))
+    is_error = bool(block.get("is_error")) or status == "failed"
+    call_id = string_at(block, "tool_use_id")
+    return Part("result", text, call_id, "", media, is_error, block, loads=loads, is_open=status == "running")
+
+
+def _loaded(references: Any) -> tuple[str, ...]:
+    if not isinstance(references, list):
+        return ()
+    return tuple(
+        str(either(each, "tool_name", "name")) for each in references if field(each, "type") == "tool_reference"
+    )
 
 
 def _read_media(block: Json) -> Part:
@@ -161,7 +204,23 @@ def _read_server_result(block: Json) -> Part:
     call_id, content = string_at(block, "tool_use_id"), block.get("content")
     if field(page := field(content, "content"), "type") == "document":
         return _read_media(page)._replace(kind="server_result", id=call_id, raw=block)
-    return Part("server_result", to_json(content), call_id, raw=block)
+    if block["type"] == "mcp_tool_result":
+        return _read_result(block)._replace(kind="server_result")
+    return Part("server_result", to_json(content), call_id, raw=block, loads=_loaded(field(content, "tool_references")))
+
+
+def _uncited(part: Part, searches: Sequence[str]) -> Part:
+    """A citation finds its source by a number that a fold changes. Only one of its own round's searches is safe."""
+    if part.kind != "text" or not isinstance(citations := field(part.raw, "citations"), list):
+        return part
+    pages = [to_json(field(citation, "url") or "") for citation in citations]
+    is_safe = all(any(f'"url": {page}' in search for search in searches) for page in pages)
+    return part if is_safe else part.saying(part.text)
+
+
+def _without_thought(part: Part) -> Part:
+    is_thought = part.kind == "reasoning" and part.text.strip()
+    return part._replace(text=" ", raw={**part.raw, "thinking": " "}) if is_thought else part
 
 
 def _write_block(part: Part) -> Json:
@@ -169,5 +228,10 @@ def _write_block(part: Part) -> Json:
         return {**(part.raw or {"type": "tool_use", "id": part.id, "name": part.name}), "input": as_object(part.text)}
     if part.kind == "result" and blocks.is_rewritten(part):
         result = without(part.raw or {"type": "tool_result", "tool_use_id": part.id}, "is_error")
-        return {**result, "content": part.text, **({"is_error": True} if part.is_error else {})}
+        result["content"] = part.text
+        if "status" in result and not part.is_open:  # the API refuses the two fields together
+            result["status"] = "failed" if part.is_error else "completed"
+        elif part.is_error:
+            result["is_error"] = True
+        return result
     return blocks.write_block(part)

@@ -10,7 +10,7 @@ from ctxfold.formats import blocks
 from ctxfold.formats.base import Format, Signs, names_of, tools_of
 from ctxfold.formats.replies import Replies
 from ctxfold.formats.values import either, field, object_at, objects_at, string_at, to_json, tokens_at, without
-from ctxfold.messages import Json, Message, Part, Request, Role, Tool, Usage
+from ctxfold.messages import Json, Message, Part, Request, Role, Thinking, Tool, Usage
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -87,10 +87,12 @@ class Chat(Format):
     def identity(self, raw: Json) -> Json:
         return blocks.essence(raw)
 
-    def after_edit(self, messages: Sequence[Message]) -> list[Message | None]:
+    def after_edit(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
+        if thinking != "bound":
+            return list(messages)
         return [blocks.keeping(one, [part for part in one.parts if not _is_bound(part)]) for one in messages]
 
-    def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
+    def without_reasoning(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
         return [_least_reasoning(message) if message else None for message in self.after_edit(messages)]
 
     def usage(self, usage: Any) -> Usage | None:

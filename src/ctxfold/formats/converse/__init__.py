@@ -11,7 +11,7 @@ from ctxfold.formats.base import Format, Signs, output_limit, tools_of
 from ctxfold.formats.converse import content
 from ctxfold.formats.registry import api_of_message, refuse_foreign
 from ctxfold.formats.values import either, field, object_at, objects_at, parsed, plain, tokens_at, without
-from ctxfold.messages import Json, Message, Part, Request, Role, Tool, Usage
+from ctxfold.messages import Json, Message, Part, Request, Role, Thinking, Tool, Usage
 
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system"}
 _BESIDE_A_DOCUMENT = {"text": "[…]"}  # Bedrock refuses a document in a message that has no text
@@ -76,11 +76,12 @@ class Converse(Format):
         clean = content.with_blobs({**blocks.essence(without(raw, "content")), "content": kept}, content.as_text)
         return raw if clean == raw else clean
 
-    def after_edit(self, messages: Sequence[Message]) -> list[Message | None]:
-        return list(map(blocks.without_reasoning, messages))
+    def after_edit(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
+        kept = [message.changing(content.uncited) for message in messages]
+        return self.without_reasoning(kept) if thinking == "bound" else [*kept]
 
-    def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
-        return self.after_edit(messages)
+    def without_reasoning(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
+        return list(map(blocks.without_reasoning, messages))
 
     def is_likely(self, body: Json, messages: Sequence[Any], model: str) -> bool:
         first = field(messages[0], "content") if messages else None

@@ -58,6 +58,9 @@ def read(block: Json) -> Part:
             found = object_at(block, kind)
             texts = [string_at(found, "title", ""), string_at(found, "source", ""), *_texts(found)]
             return Part("media", _lines(texts), raw=block)
+        case "toolAddition":
+            name = field(object_at(block, kind).get("tool"), "name")
+            return Part("opaque", to_json(block), raw=block, loads=(str(name),))
         case "cachePoint":
             return Part("opaque", raw=block)
     return _read_media(block, kind) if kind in _MEDIA else blocks.opaque(block, "converse")
@@ -83,6 +86,11 @@ def _lines(texts: Iterable[str]) -> str:
 
 def _is_error(result: Json) -> bool:
     return result.get("status") == "error"
+
+
+def uncited(part: Part) -> Part:
+    """A citation finds its source by a number that a fold changes."""
+    return part.saying(part.text) if field(part.raw, "citationsContent") else part
 
 
 def write(part: Part) -> Json:

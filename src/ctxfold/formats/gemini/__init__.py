@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -26,7 +27,7 @@ from ctxfold.formats.values import (
     without,
     wrong,
 )
-from ctxfold.messages import Json, Media, Message, Part, Request, Tool, Usage
+from ctxfold.messages import Json, Media, Message, Part, Request, Thinking, Tool, Usage
 
 UNSIGNED = "skip_thought_signature_validator"  # the signature that Gemini accepts on a call that it did not make
 
@@ -92,10 +93,10 @@ class Gemini(Format):
         clean = {**_canonical(raw), "role": raw.get("role") or "user", "parts": parts}
         return raw if clean == raw else clean
 
-    def after_edit(self, messages: Sequence[Message]) -> list[Message | None]:
+    def after_edit(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
         return [_signed(message) for message in messages]
 
-    def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
+    def without_reasoning(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
         kept = map(blocks.without_reasoning, messages)
         return [_signed(message) if message else None for message in kept]
 
@@ -192,7 +193,14 @@ def _read_media(part: Json) -> tuple[Media, ...]:
     # Only a link to a video site goes without a type.
     mime_type = str(_field(blob, "mime_type") or "video")
     level = str(field(_field(part, "media_resolution"), "level") or "")
-    return (blocks.media_of(mime_type, string_at(blob, "data", ""), level.removeprefix("MEDIA_RESOLUTION_").lower()),)
+    media = blocks.media_of(mime_type, string_at(blob, "data", ""), level.removeprefix("MEDIA_RESOLUTION_").lower())
+    clip = _field(part, "video_metadata")
+    return (media._replace(seconds=max(_offset(clip, "end_offset") - _offset(clip, "start_offset"), 0)),)
+
+
+def _offset(clip: Any, name: str) -> float:
+    seconds = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)s", str(_field(clip, name)))
+    return float(seconds[1]) if seconds else 0
 
 
 def _read_result(part: Json, result: Json) -> Part:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from ctxfold.errors import FormatError
 from ctxfold.formats import blocks
 from ctxfold.formats.base import Format, Signs
 from ctxfold.formats.replies import Replies
-from ctxfold.formats.responses import items
+from ctxfold.formats.responses import items, notices
 from ctxfold.formats.responses.items import read_block
 from ctxfold.formats.values import either, field, tokens_at, without
-from ctxfold.messages import Json, Message, Part, Request, Role, Tool, Usage
+from ctxfold.messages import Json, Message, Part, Request, Role, Thinking, Tool, Usage
 
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 # The other kinds of item require their id, and an id requires the reasoning that led to it.
@@ -65,11 +66,11 @@ class Responses(Format):
     def identity(self, raw: Json) -> Json:
         return blocks.essence(without(raw, "type") if raw.get("type") == "message" else raw)
 
-    def after_edit(self, messages: Sequence[Message]) -> list[Message | None]:
+    def after_edit(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
         stranded = _stranded_reasoning(messages)
         return [None if index in stranded else message for index, message in enumerate(messages)]
 
-    def without_reasoning(self, messages: Sequence[Message]) -> list[Message | None]:
+    def without_reasoning(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
         kept: list[Message | None] = []
         is_needed = False
         for message in reversed(messages):
@@ -82,6 +83,12 @@ class Responses(Format):
                 message = _without_id(message, raw)
             kept.append(message)
         return kept[::-1]
+
+    def merged_system(self, messages: Sequence[Message]) -> list[Message]:
+        merged: list[Message] = []
+        for is_message, run in groupby(notices.in_force(messages), lambda message: _is_message(message.raw or {})):
+            merged += (super().merged_system if is_message else notices.apart)(list(run))
+        return merged
 
     def marked(self, message: Json, marker: Json) -> Json:
         """Only input blocks take a marker."""

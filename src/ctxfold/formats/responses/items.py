@@ -33,6 +33,7 @@ _SERVER_CALLS = ("program", "clock_call", "mcp_approval_request")
 _SERVER_OUTPUTS = ("program_output", "clock_call_output")
 _NOTICES = ("additional_tools", "configuration_update", "current_time_reminder", "reasoning_deadline")
 _ENVELOPE = ("type", "id", "call_id", "status")
+_SAMPLES_PER_CHARACTER = 6 / 16  # of raw 16-bit audio in base64
 _BLANK_SCREEN = (
     "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
 )
@@ -52,6 +53,8 @@ def read_block(block: Json) -> Part:
         media = blocks.media_of("audio", string_at(object_at(block, kind), "data"))
     elif kind == "input_audio":
         media = blocks.media_at(string_at(block, "audio_url", ""), "audio")
+        if isinstance(rate := field(block.get("format"), "sample_rate"), int) and rate > 0:
+            media = media._replace(seconds=len(media.data) * _SAMPLES_PER_CHARACTER / rate)
     else:
         return blocks.opaque(block, "responses")
     return Part("media", media=(media,), raw=block)
@@ -91,7 +94,7 @@ def _read_call(item: Json, kind: str) -> Part:
     arguments = item.get(key) if key else without(item, *_ENVELOPE)
     text = arguments if isinstance(arguments, str) else to_json(arguments or {})
     name = string_at(item, "name") if kind in ("function_call", "custom_tool_call") else kind.removesuffix("_call")
-    return Part("call", text, string_at(item, "call_id"), name, (), False, item)
+    return Part("call", text, string_at(item, "call_id"), name, raw=item, is_open=bool(item.get("async")))
 
 
 def _read_result(item: Json, kind: str) -> Part:

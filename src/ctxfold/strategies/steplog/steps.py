@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ctxfold import clients
 from ctxfold.entries import Entry, Round
-from ctxfold.fold.pairs import pairs_of
+from ctxfold.fold.pairs import pairs_of, unpaired_results
 from ctxfold.formats.values import as_object, either, to_json
 from ctxfold.messages import Json, Part
 from ctxfold.search import RECALL_TOOL
@@ -60,7 +60,7 @@ class Step:
     def outcome(self, shown: str = "") -> str:
         """How it went, beside what is `shown` of its output."""
         if not self.answer:
-            return "no result"
+            return "in the background" if self.call.is_open else "no result"
         result, ref = self.result, self.answer[0].ref
         status = f"exit {result.status}" if result.status else "FAILED" if result.has_failed else ""
         media = "".join(f"[{each.kind} in #{ref}]" for each in self.answer[1].media)
@@ -87,8 +87,8 @@ class Step:
 def steps_of(round_: Round) -> list[Step]:
     """Its tool calls, a server's own among them, or else the action that a scaffold took from its text."""
     homes = {id(part): entry for entry in round_.entries for part in entry.message.parts}
-    pairs = [*pairs_of(round_), *_on_server(round_)] or list(_of_scaffold(round_, homes))
-    return [_read(Step(homes[id(call)], call, answer)) for call, answer in pairs]
+    pairs = [*pairs_of(round_), *_on_server(round_), *_of_earlier_calls(round_)] or list(_of_scaffold(round_, homes))
+    return [_read(Step(homes.get(id(call), round_.entries[0]), call, answer)) for call, answer in pairs]
 
 
 def said_in(round_: Round, steps: list[Step]) -> str:
@@ -109,6 +109,14 @@ def _on_server(round_: Round) -> Iterator[tuple[Part, tuple[Entry, Part] | None]
     parts = [(entry, part) for entry in round_.entries for part in entry.message.parts]
     results = {part.id: (entry, part) for entry, part in parts if part.kind == "server_result"}
     yield from ((part, results.get(part.id)) for _, part in parts if part.kind == "server_call")
+
+
+def _of_earlier_calls(round_: Round) -> Iterator[tuple[Part, tuple[Entry, Part] | None]]:
+    for entry, result in unpaired_results(round_):
+        yield (
+            Part("call", to_json({"id": result.id}), result.id, result.name or "earlier_call", is_open=True),
+            (entry, result),
+        )
 
 
 def _of_scaffold(round_: Round, homes: dict[int, Entry]) -> Iterator[tuple[Part, tuple[Entry, Part] | None]]:
