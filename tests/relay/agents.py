@@ -1,6 +1,7 @@
 """A tool-using agent on each official SDK, which keeps its history as that SDK's users do."""
 
 import json
+from collections import defaultdict
 
 import anthropic
 import openai
@@ -167,6 +168,47 @@ class GeminiAgent(Agent):
                 self.user([answer(name=c.name, response={"output": self.tool(**c.args)}) for c in calls])
             )
         return [(call.name, call.args) for call in calls]
+
+
+class ConverseAgent(Agent):
+    """On boto3, which needs the fake's cloud."""
+
+    def user(self, text):
+        return {"role": "user", "content": [{"text": text}]}
+
+    @property
+    def request(self):
+        return {
+            "modelId": "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+            "system": [{"text": SYSTEM}, {"cachePoint": {"type": "default"}}],
+            "messages": self.history,
+            "toolConfig": {"tools": [{"toolSpec": {**READ, "inputSchema": {"json": SCHEMA}}}]},
+        }
+
+    def step(self):
+        if not self.stream:
+            return self.take(self.client.converse(**self.request)["output"]["message"]["content"])
+        blocks = defaultdict(lambda: defaultdict(str))
+        for event in self.client.converse_stream(**self.request)["stream"]:
+            [payload] = event.values()
+            for kind, piece in (payload.get("start") or payload.get("delta") or {}).items():
+                for name, text in ({kind: piece} if kind == "text" else piece).items():
+                    blocks[payload["contentBlockIndex"], kind][name] += text
+        assert [index for index, _ in blocks] == list(range(len(blocks)))
+        return self.take([self.block(kind, dict(fields)) for (_, kind), fields in blocks.items()])
+
+    def block(self, kind, fields):
+        if kind == "toolUse":
+            return {kind: fields | {"input": json.loads(fields["input"])}}
+        return fields if kind == "text" else {kind: {"reasoningText": fields}}
+
+    def take(self, content):
+        self.said = "".join(block.get("text", "") for block in content)
+        self.history.append({"role": "assistant", "content": content})
+        if calls := [block["toolUse"] for block in content if "toolUse" in block]:
+            results = [{"toolUseId": c["toolUseId"], "content": [{"text": self.tool(**c["input"])}]} for c in calls]
+            self.history.append({"role": "user", "content": [{"toolResult": result} for result in results]})
+        return [(call["name"], call["input"]) for call in calls]
 
 
 AGENTS = {"chat": ChatAgent, "responses": ResponsesAgent, "anthropic": AnthropicAgent, "gemini": GeminiAgent}

@@ -4,7 +4,6 @@ import gc
 import threading
 import time
 
-import anthropic
 import httpx2
 import pytest
 
@@ -66,10 +65,19 @@ def test_leaving_a_stream_closes_the_upstreams():
         eventually(lambda: posts(fake)[0].hung_up)
 
 
-@pytest.mark.parametrize("client", [object(), anthropic.AnthropicVertex(region="a", project_id="b", access_token="c")])
-def test_a_client_that_cannot_be_wrapped_is_refused(client):
-    with pytest.raises(CtxfoldError, match=type(client).__name__):
-        wrap(client, budget=2_000)
+def test_a_client_that_cannot_be_wrapped_is_refused():
+    with pytest.raises(CtxfoldError, match="not object"):
+        wrap(object(), budget=2_000)
+
+
+def test_a_copy_is_wrapped_too_and_a_second_wrap_replaces_the_first():
+    with FakeProvider() as fake:
+        client = wrap(AGENTS["chat"].connect(fake.url), budget=2_000)
+        copy = client.with_options(timeout=30).copy(http_client=httpx2.Client())
+        copy.chat.completions.create(**long_chat())
+        wrap(client, budget=50_000, recall=False).chat.completions.create(**long_chat())
+    assert copy.context is client.context and copy.context.report.folded
+    assert posts(fake)[1].body == long_chat()
 
 
 def test_anthropics_count_is_of_the_view_that_will_be_sent():

@@ -17,6 +17,7 @@ import httpx2
 from ctxfold.threads import run_off_loop
 
 T = TypeVar("T")
+Sign = Callable[[httpx2.Request], Awaitable[None]]
 
 _WORKERS = 64  # far more than there are cores, because most wait for a store or a summariser
 
@@ -34,10 +35,12 @@ class Transport(Protocol):
 
 
 class AsyncTransport:
-    def __init__(self, client: httpx2.AsyncClient, **options: Any) -> None:
-        self._client, self._options = client, options
+    def __init__(self, client: httpx2.AsyncClient, sign: Sign | None = None, **options: Any) -> None:
+        self._client, self._sign, self._options = client, sign, options
 
     async def send(self, request: httpx2.Request) -> httpx2.Response:
+        if self._sign:
+            await self._sign(request)
         return await self._client.send(request, stream=True, **self._options)
 
     async def chunks(self, response: httpx2.Response) -> AsyncGenerator[bytes, None]:
@@ -53,10 +56,12 @@ class AsyncTransport:
 
 
 class BlockingTransport:
-    def __init__(self, client: httpx2.Client, **options: Any) -> None:
-        self._client, self._options = client, options
+    def __init__(self, client: httpx2.Client, sign: Sign | None = None, **options: Any) -> None:
+        self._client, self._sign, self._options = client, sign, options
 
     async def send(self, request: httpx2.Request) -> httpx2.Response:
+        if self._sign:
+            await self._sign(request)
         return self._client.send(request, stream=True, **self._options)
 
     async def chunks(self, response: httpx2.Response) -> AsyncGenerator[bytes, None]:

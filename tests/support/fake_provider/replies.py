@@ -5,6 +5,7 @@ import json
 from typing import NamedTuple
 
 from .binding import sign
+from .converse import reasoning
 
 
 class Call(NamedTuple):
@@ -50,6 +51,7 @@ def overflow(api, tokens, window):
         "anthropic": f"prompt is too long: {tokens} tokens > {window} maximum",
         "gemini": f"The input token count ({tokens}) exceeds the maximum number of tokens allowed ({window}).",
     }
+    message["converse"] = f"The model returned the following errors: {message['anthropic']}"
     return Failure(400, message[api], "context_length_exceeded")
 
 
@@ -237,12 +239,53 @@ def _gemini_events(body, whole):
         yield {**whole, "candidates": [{"index": 0, "content": {"role": "model", "parts": chunk}, **end}]}
 
 
-WHOLE = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini}
+def _converse(body, reply, usage, id):
+    content = [reasoning(body, reply.thinking)] if reply.thinking else []
+    if reply.text:
+        content.append({"text": reply.text})
+    for n, (name, arguments) in enumerate(reply.calls):
+        content.append({"toolUse": {"toolUseId": f"tooluse_{id}_{n}", "name": name, "input": arguments}})
+    return {
+        "output": {"message": {"role": "assistant", "content": content}},
+        "stopReason": "tool_use" if reply.calls else "end_turn",
+        "usage": {
+            "inputTokens": usage.input - usage.cached - usage.written,
+            "cacheReadInputTokens": usage.cached,
+            "cacheWriteInputTokens": usage.written,
+            "outputTokens": usage.output,
+            "totalTokens": usage.input + usage.output,
+        },
+        "metrics": {"latencyMs": 1},
+    }
+
+
+def _converse_events(body, whole):
+    yield {"messageStart": {"role": "assistant"}}
+    for index, block in enumerate(whole["output"]["message"]["content"]):
+        at = {"contentBlockIndex": index}
+        if call := block.get("toolUse"):
+            start = {"toolUse": {"toolUseId": call["toolUseId"], "name": call["name"]}}
+            yield {"contentBlockStart": {**at, "start": start}}
+            deltas = [{"toolUse": {"input": piece}} for piece in _pieces(json.dumps(call["input"]))]
+        elif "text" in block:
+            deltas = [{"text": piece} for piece in _pieces(block["text"])]
+        else:
+            thought = block["reasoningContent"]["reasoningText"]
+            deltas = [{"reasoningContent": {"text": piece}} for piece in _pieces(thought["text"])]
+            deltas.append({"reasoningContent": {"signature": thought["signature"]}})
+        yield from ({"contentBlockDelta": {**at, "delta": delta}} for delta in deltas)
+        yield {"contentBlockStop": at}
+    yield {"messageStop": {"stopReason": whole["stopReason"]}}
+    yield {"metadata": {"usage": whole["usage"], "metrics": whole["metrics"]}}
+
+
+WHOLE = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini, "converse": _converse}
 EVENTS = {
     "chat": _chat_events,
     "responses": _responses_events,
     "anthropic": _anthropic_events,
     "gemini": _gemini_events,
+    "converse": _converse_events,
 }
 
 

@@ -9,6 +9,9 @@ from ctxfold.formats.replies import Purpose, Replies, Splice, extend, joined
 from ctxfold.formats.values import as_object, field
 from ctxfold.messages import Json
 
+_VERTEX = "/publishers/anthropic/models/"
+# Bedrock's path serves every model in its own format. One that hides behind a profile is taken for Claude.
+_BEDROCK = r"/model/(?P<model>[^?]*(claude|application-inference-profile|provisioned-model)[^?]*)"
 _NO_INPUT = {"input_tokens": 0, "cache_creation_input_tokens": 0, "cache_read_input_tokens": 0}
 _ERRORS = {403: "permission_error", 413: "request_too_large"}
 
@@ -82,7 +85,13 @@ def _without_calls(ending: Json) -> Json:
 
 
 class AnthropicReplies(Replies):
-    paths: ClassVar[Mapping[str, Purpose]] = {r"/messages": "reply", r"/messages/count_tokens": "count"}
+    paths: ClassVar[Mapping[str, Purpose]] = {
+        r"/messages": "reply",
+        r"/messages/count_tokens": "count",
+        _VERTEX + "count-tokens:rawPredict": "count",
+        _VERTEX + r"(?P<model>[^/:?]+):(raw|streamRaw)Predict": "reply",
+        _BEDROCK + "/invoke(-with-response-stream)?": "reply",
+    }
     splice = _Splice
     names_events = True
 

@@ -10,6 +10,7 @@ from ctxfold.formats import blocks
 from ctxfold.formats.base import Format, Signs, output_limit, tools_of
 from ctxfold.formats.converse import content
 from ctxfold.formats.registry import api_of_message, refuse_foreign
+from ctxfold.formats.replies import Replies
 from ctxfold.formats.values import either, field, object_at, objects_at, parsed, plain, tokens_at, without
 from ctxfold.messages import Json, Message, Part, Request, Role, Thinking, Tool, Usage
 
@@ -82,6 +83,11 @@ class Converse(Format):
 
     def without_reasoning(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
         return list(map(blocks.without_reasoning, messages))
+
+    def replies(self) -> Replies:
+        from ctxfold.formats.converse.replies import ConverseReplies
+
+        return ConverseReplies(self)
 
     def is_likely(self, body: Json, messages: Sequence[Any], model: str) -> bool:
         first = field(messages[0], "content") if messages else None
