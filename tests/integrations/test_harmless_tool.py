@@ -33,6 +33,13 @@ def test_the_last_place_for_a_tool_is_the_agents(framework):
     assert [(len(asked.tools), RECALL in asked.tools) for asked in posts(fake)] == [(128, False)]
 
 
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_ours_is_as_strict_as_the_agents_own(framework):
+    with FakeProvider(template="deepseek") as fake:
+        framework("chat", fake.url, budget=4_000).run("Go.")
+    assert RECALL in posts(fake)[0].tools and fake.problems == []
+
+
 def first_result(context, results):
     from agents import ToolsToFinalOutputResult
 
@@ -46,7 +53,7 @@ def test_an_agent_stops_at_its_own_first_tool(behavior):
         assert agent.run("Go.")[0] == read(**READ.arguments)
 
 
-def test_a_required_call_is_one_of_the_agents_own_and_ours_is_as_strict():
+def test_a_required_call_is_one_of_the_agents_own():
     need("agents")
     from agents import ModelSettings
 
@@ -55,4 +62,3 @@ def test_a_required_call_is_one_of_the_agents_own_and_ours_is_as_strict():
         OpenAIAgents("chat", fake.url, budget=4_000, options=options).run("Go.")
     first, second = posts(fake)
     assert (first.tools, first.body["tool_choice"], second.tools) == (["read"], "required", ["read", RECALL])
-    assert [tool["function"]["strict"] for tool in second.body["tools"]] == [True, True]

@@ -12,11 +12,12 @@ from pydantic_ai import RunContext, Tool
 from pydantic_ai import messages as ai
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import RetryModelRequest
-from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters
 from pydantic_ai.toolsets import FunctionToolset
 
 from ctxfold.context import Context
 from ctxfold.conversation.recall import RECALL
+from ctxfold.formats.replies import made_strict
 from ctxfold.formats.values import as_object
 from ctxfold.integrations.mirror import Mirror, Piece, medium, reasoning, shown, written
 from ctxfold.integrations.plugin import Plugin, PluginSettings, Run, functions
@@ -28,6 +29,7 @@ class _State:
     run: Run
     mirror: _Messages
     refitted_for: Model | None = None  # the model whose next attempt already has its fit
+    is_strict: bool | None = None  # whether the agent's own tools all are, once that is known
 
 
 class CtxfoldCapability(AbstractCapability[Any]):
@@ -57,9 +59,7 @@ class CtxfoldCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         state, model, parameters = self._state, request_context.model, request_context.model_request_parameters
-        others = [tool for tool in parameters.function_tools if tool.name != RECALL.name]
-        if not self._plugin.offers_recall(len(others) + len(parameters.output_tools)):
-            parameters = replace(parameters, function_tools=others)
+        parameters = self._with_recall(model, parameters)
         reflection = state.mirror.reflect(request_context.messages)
         if state.refitted_for is not model:
             offered = [*parameters.function_tools, *parameters.output_tools]
@@ -72,6 +72,22 @@ class CtxfoldCapability(AbstractCapability[Any]):
         state.refitted_for = None
         messages = reflection.restore(state.run.fit.messages)
         return replace(request_context, messages=messages, model_request_parameters=parameters)
+
+    def _with_recall(self, model: Model, parameters: ModelRequestParameters) -> ModelRequestParameters:
+        """Our tool is left out where there is no room, and is strict where a server may refuse a mixture."""
+        ours = [tool for tool in parameters.function_tools if tool.name == RECALL.name]
+        others = replace(parameters, function_tools=[tool for tool in parameters.function_tools if tool not in ours])
+        if not self._plugin.offers_recall(len(others.tool_defs)):
+            return others
+        if self._state.is_strict is None:
+            sent = model.customize_request_parameters(others).tool_defs.values()
+            # Claude takes a mixture, but only a few strict tools.
+            self._state.is_strict = {tool.strict for tool in sent} == {True} and "claude" not in model.model_name
+        if not self._state.is_strict:
+            return parameters
+        _, description, schema = made_strict(RECALL)
+        ours = [replace(tool, description=description, parameters_json_schema=schema, strict=True) for tool in ours]
+        return replace(others, function_tools=[*others.function_tools, *ours])
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ai.ModelResponse
