@@ -11,7 +11,6 @@ from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-from . import replies
 from .replies import Failure
 from .server import FakeProvider, _Handler
 
@@ -67,30 +66,23 @@ def binary_frame(kind, payload, message_type="event"):
     return frame + struct.pack(">I", zlib.crc32(frame))
 
 
-def _binary_frames(asked, whole):
-    for event in replies.EVENTS[asked.api](asked.body, whole):
-        if asked.api == "converse":
-            yield binary_frame(*event.popitem())
-        else:
-            yield binary_frame("chunk", {"bytes": base64.b64encode(json.dumps(event).encode()).decode()})
+def _as_binary(api, frame):
+    data = frame.partition(b"data: ")[2].strip()
+    if api == "converse":
+        return binary_frame(*json.loads(data).popitem())
+    return binary_frame("chunk", {"bytes": base64.b64encode(data).decode()})
 
 
 class _CloudHandler(_Handler):
-    def do_POST(self):
-        if not self.path.startswith("/model/"):
-            return super().do_POST()
-        fake, asked = self.server.fake, self._read()
-        fake.asked.append(asked)
-        answer = fake.answer(asked)
-        asked.status = answer.status if isinstance(answer, Failure) else 200
-        self.send_response(asked.status)
-        self.send_header("x-amzn-requestid", f"req_{len(fake.asked)}")
-        if isinstance(answer, Failure):
-            self.send_header(
-                "x-amzn-errortype", answer.code if "Exception" in str(answer.code) else "ValidationException"
-            )
-            return self._send_json({"message": answer.message})
-        return self._send_stream(asked, _binary_frames(asked, answer)) if self._is_binary else self._send_json(answer)
+    def _send_json(self, value):
+        if self.path.startswith("/model/") and (error := value.get("error")):
+            kind = error.get("code") or ""
+            self.send_header("x-amzn-errortype", kind if kind.endswith("Exception") else "ValidationException")
+            value = {"message": error["message"]}
+        super()._send_json(value)
+
+    def _send_stream(self, asked, frames):
+        super()._send_stream(asked, (_as_binary(asked.api, frame) for frame in frames) if self._is_binary else frames)
 
     def send_header(self, name, value):
         is_other_type = value == "text/event-stream" and self._is_binary
@@ -104,5 +96,5 @@ class _CloudHandler(_Handler):
         asked = super()._read()
         for pattern, api in PATHS.items():
             if match := re.search(pattern, unquote(self.path)):
-                asked.api, asked.body = api, match.groupdict() | asked.body
+                asked.api, asked.body = api, match.groupdict() | {"stream": self._is_binary} | asked.body
         return asked
