@@ -101,3 +101,12 @@ def test_any_other_error_inside_a_stream_arrives_as_it_was():
     with FakeProvider() as fake, proxy(fake.url, budget=2_000) as url:
         fake.rewrite = lambda frames: [error]
         assert chat(url, long_chat(stream=True)).content == error
+
+
+@pytest.mark.parametrize(("tokens", "counts"), [(5, [15, 20, 30]), (-15, [0, 15, 30]), (-99, [0, 0, 0])])
+def test_a_changed_usage_never_goes_below_zero(tokens, counts):
+    usage = {"cache_read_input_tokens": 10, "cache_creation_input_tokens": 20, "input_tokens": 30}
+    APIS["anthropic"].add_cached({"usage": usage}, tokens)
+    assert list(usage.values()) == counts
+    APIS["chat"].add_cached({"usage": (usage := {"prompt_tokens": 10})}, tokens)
+    assert usage == {"prompt_tokens": counts[0]}

@@ -87,12 +87,12 @@ class Replies(ABC):
         raise FormatError(f"The relay cannot write a reply of {self.format.title}.")
 
     def add_cached(self, reply: Json, tokens: int) -> None:
-        """Raise the usage in a reply or an event, as if so many more tokens had been read from the cache."""
+        """Change the usage in a reply or an event, as if so many more or fewer tokens had been read from the cache."""
         for path in self.input_counts:
             *way, name = path.split(".")
             holder: Any = reduce(field, way, reply)
             if isinstance(field(holder, name), int):
-                holder[name] += tokens
+                holder[name] = max(holder[name] + tokens, 0)
 
     def can_recall(self, body: Json) -> bool:
         """Whether this request has one reply, which the relay will see, and which starts a turn of its own."""

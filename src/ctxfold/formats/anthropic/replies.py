@@ -80,6 +80,14 @@ def _add(block: Json, delta: Json) -> None:
             extend(block, key, value)
 
 
+def _add_input(usage: Json, tokens: int) -> None:
+    """What the cache's reads are too few to give up is taken from its writes, and then from the rest."""
+    for name in ("cache_read_input_tokens", "cache_creation_input_tokens", "input_tokens"):
+        if tokens > 0 or usage.get(name):
+            total = (usage.get(name) or 0) + tokens
+            usage[name], tokens = max(total, 0), min(total, 0)
+
+
 def _without_calls(ending: Json) -> Json:
     return {**ending, "stop_reason": "end_turn"} if ending.get("stop_reason") == "tool_use" else ending
 
@@ -124,7 +132,7 @@ class AnthropicReplies(Replies):
         for each in [usage, *(usage.get("iterations") or ())]:
             # What a `message_delta` leaves out stays as `message_start` gave it.
             if each.get("cache_read_input_tokens") is not None or reply.get("type") != "message_delta":
-                each["cache_read_input_tokens"] = (each.get("cache_read_input_tokens") or 0) + tokens
+                _add_input(each, tokens)
 
     def can_recall(self, body: Json) -> bool:
         last = body["messages"][-1] if body["messages"] else {}
