@@ -93,6 +93,8 @@ class ResponsesAgent(Agent):
 
 
 class AnthropicAgent(Agent):
+    model = "claude-opus-5-5"  # which binds its thinking to the prefix
+
     @staticmethod
     def connect(url, key="key", is_async=False, **options):
         sdk = anthropic.AsyncAnthropic if is_async else anthropic.Anthropic
@@ -101,7 +103,7 @@ class AnthropicAgent(Agent):
     @property
     def request(self):
         return {
-            "model": "claude-opus-5",
+            "model": self.model,
             "max_tokens": 2000,
             "system": [{"type": "text", "text": SYSTEM, "cache_control": {"type": "ephemeral"}}],
             "thinking": {"type": "adaptive"},
