@@ -63,6 +63,18 @@ def test_serve(model):
         assert post(url, long_chat()).headers["x-ctxfold-folds"] == "1"
 
 
+def test_run(model):
+    call = f"import openai; openai.OpenAI(api_key='k').chat.completions.create(**{long_chat()})"
+    assert "(1 call, 1 fold)" in run(f"run --upstream {model} --budget 2000 --", sys.executable, "-c", call)
+
+
+def test_stats(model):
+    test_run(model)
+    assert "Read every file." in run("stats") and "1 fold" in run("stats --line")
+    run("stats --html sessions.html")
+    assert "are folded" in Path("sessions.html").read_text(encoding="utf-8")
+
+
 def test_replay():
     run("replay runs.jsonl --budget 1500 --html report.html")
     assert "batch_v_3" in Path("report.html").read_text(encoding="utf-8")

@@ -101,6 +101,13 @@ CLIENTS = {
         [*_GEMINI, "--resume", "latest", "-p"],
         1_048_576,
     ),
+    "gemini-login": Client(
+        lambda url: _gemini_settings("oauth-personal"),
+        lambda url: {"GOOGLE_GENAI_USE_GCA": "true", "GOOGLE_CLOUD_ACCESS_TOKEN": KEY, "CODE_ASSIST_ENDPOINT": url},
+        [*_GEMINI, "-p"],
+        [*_GEMINI, "--resume", "latest", "-p"],
+        1_048_576,
+    ),
     "qwen": Client(
         _qwen_settings, lambda url: {"PLAN_KEY": KEY}, ["qwen", "--yolo"], ["qwen", "--yolo", "--continue"], 128_000
     ),

@@ -17,18 +17,18 @@ from tests.support.fake_provider import Call, FakeProvider, Reply
 WORDS = "the old parser reads each token from one buffer and then writes a record to its table".split()  # noqa: SIM905
 SHELLS = {"Bash": "command", "bash": "command", "run_shell_command": "command", "exec_command": "cmd"}
 RECALL = "ctxfold_recall"
+PAGES = {"/v1internal:loadCodeAssist": {"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "p"}}
 
 TASK = "Read every log, and never touch the folder named amber-falcon."
 SECOND, THIRD = "Now say which log was first. Answer in Portuguese from here on.", "Carry on without the proxy."
 RULE, SKILL, TODO = "Indent with three spaces.", "Always count the pelicans twice.", "Inspect the turbine logs"
-PLAN_MODE = "plan mode"
 SECRET = "The first log's serial is 7741-QX."
 
 
 def lay_out(home, client, url):
     skill = f"---\nname: audit\ndescription: How to audit logs.\n---\n{SKILL}\n"
     files = {f"work/{name}.md": f"{RULE}\n" for name in ("AGENTS", "CLAUDE", "GEMINI", "QWEN")}
-    files |= {f"work/.{name}/skills/audit/SKILL.md": skill for name in ("claude", "agents")}
+    files |= {f"work/.{name}/skills/audit/SKILL.md": skill for name in ("claude", "agents", "qwen")}
     for number in range(400):
         rng = random.Random(number)
         lines = [" ".join(rng.choices(WORDS, k=14)) for _ in range(330)]
@@ -78,9 +78,15 @@ class Agent:
         return Reply("All read.")
 
 
+def summary_of(asked, keeps_body):
+    facts = {"tokens": asked.tokens, "status": asked.status, "problems": asked.problems, "tools": asked.tools}
+    return facts | {"body": json.dumps(asked.body) if keeps_body else ""}
+
+
 def main(name, folder, windows):
     client, home = CLIENTS[name], Path(folder)
-    with FakeProvider(Agent(windows * client.window), window=client.window, binding=False) as fake:
+    agent = Agent(windows * client.window)
+    with FakeProvider(agent, window=client.window, pages=PAGES) as fake:
         lay_out(home, client, fake.url)
         environment = {"HOME": str(home), "PATH": os.environ["PATH"], **QUIET, **client.environment(fake.url)}
         environment |= {name: os.environ[name] for name in ("PYTHONPATH",) if name in os.environ}
@@ -92,15 +98,12 @@ def main(name, folder, windows):
             done = subprocess.run(
                 command, env=environment, cwd=home / "work", stdin=subprocess.DEVNULL, capture_output=True, text=True
             )
-            requests = [
-                {"tokens": each.tokens, "status": each.status, "problems": each.problems, "tools": each.tools}
-                | {"body": json.dumps(each.body) if each in fake.asked[-3:] else ""}
-                for each in fake.asked
-                if each.api
-            ]
+            calls = [each for each in fake.asked if each.api]
+            requests = [summary_of(each, at >= len(calls) - 3) for at, each in enumerate(calls)]
             parts.append({"status": done.returncode, "errors": done.stderr[-2_000:], "requests": requests})
-        unchanged = all((home / path).read_text() == text for path, text in client.files(fake.url).items())
-    (home / "session.json").write_text(json.dumps({"parts": parts, "files_unchanged": unchanged}))
+        settings = "".join((home / path).read_text() for path in client.files(fake.url))
+    has_our_address = settings.count("127.0.0.1") > settings.count(fake.url)
+    (home / "session.json").write_text(json.dumps({"parts": parts, "has_our_address": has_our_address}))
 
 
 if __name__ == "__main__":

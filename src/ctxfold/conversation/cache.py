@@ -13,7 +13,8 @@ from ctxfold.archive import Scope
 from ctxfold.conversation.changes import ChangeLog
 from ctxfold.conversation.reading import Reading
 from ctxfold.conversation.records import Records
-from ctxfold.conversation.rewriting import Rewrites
+from ctxfold.conversation.rewriting import LEAST_REWRITTEN, Rewrites
+from ctxfold.entries import tokens_of
 from ctxfold.fold.report import Report
 from ctxfold.fold.sent import Sent
 from ctxfold.fold.terms import Terms, Workspace
@@ -67,6 +68,7 @@ class Inheritance(NamedTuple):
     shared: int
     calibration: Calibration | None = None  # the snapshot's, if the two have more than their opening in common
     is_related: bool = True  # there was a snapshot
+    is_rewritten: bool = False  # the caller has edited old steps, so most of the last view is no longer cached
 
 
 def inherit(
@@ -94,7 +96,10 @@ def inherit(
     if sent is not known.sent:
         sent = sent._replace(saved=known.sent.saved._replace(length=min(known.sent.saved.length, shared)))
         sent = sent._replace(usage=known.sent.usage, watch=known.sent.watch) if is_akin else sent
-    return Inheritance(sent, workspace, len(old.entries) - shared, shared, known.sent.calibration if is_akin else None)
+    replaced, calibration = len(old.entries) - shared, known.sent.calibration if is_akin else None
+    is_edited = is_akin and replaced > LEAST_REWRITTEN and len(history.entries) >= len(old.entries)
+    is_rewritten = is_edited and 2 * tokens_of(old.entries[shared:]) > known.sent.view.tokens
+    return Inheritance(sent, workspace, replaced, shared, calibration, is_rewritten=is_rewritten)
 
 
 class Cache:

@@ -21,7 +21,7 @@ from ctxfold.entries import rounds_of, tokens_of
 from ctxfold.errors import BudgetError, StoreError
 from ctxfold.fold.plan import Plan, plan, size_of
 from ctxfold.fold.sent import Program, Sent
-from ctxfold.fold.terms import Terms, Workspace
+from ctxfold.fold.terms import Terms
 from ctxfold.fold.thrift import observed
 from ctxfold.history import History
 from ctxfold.messages import Request, Usage
@@ -51,7 +51,7 @@ class Conversation:
         started_ns = time.time_ns()
         request, reading, cached = self._read(given)
         records, known = self._remember(request, reading, cached)
-        terms = self._terms(request, reading.history, records, known.workspace, stretch)
+        terms = self._terms(request, reading.history, records, known, stretch)
         sent = records.load(reading.history, known.sent, terms)
         sent, early = _after_a_retry(sent, known, reading.history, records, terms)
         planned = _settle(sent, reading.history, records, terms, early)
@@ -128,7 +128,7 @@ class Conversation:
         return rewrites._replace(needless=())
 
     def _model_of(self, given: Given) -> str:
-        return self.settings.model or str(given.hints.get("model") or "")
+        return self.settings.model or str(given.hints.get("model") or given.hints.get("modelId") or "")
 
     def _read(self, given: Given) -> tuple[Request, Reading, Branch | None]:
         """Also returns the cached branch that is most like the history."""
@@ -155,16 +155,14 @@ class Conversation:
         known = known if known and known.records.filed == filed else None
         return records, inherit(known, reading.history, records, self.logs, self.settings.embedder)
 
-    def _terms(
-        self, request: Request, history: History, records: Records, workspace: Workspace, stretch: bool
-    ) -> Terms:
+    def _terms(self, request: Request, history: History, records: Records, known: Inheritance, stretch: bool) -> Terms:
         settings, counter = self.settings, history.factory.counter
         budget = budget_for(request.model, settings.ceiling, settings.window, request.max_output)
         system, tools = counter.system(request) + tokens_of(history.entries[: history.start]), counter.tools(request)
         return Terms(
             settings.policy,
             records.program,
-            workspace,
+            known.workspace,
             request.model,
             request.max_output,
             budget,
@@ -175,6 +173,7 @@ class Conversation:
             now=settings.clock(),
             prompt_cache=partial(prompt_cache, request, settings.cache_seconds),
             is_new_model=partial(self.cache.has_other_model, self.scope, settings.model or request.model, history),
+            is_rewritten=known.is_rewritten,
             stretch=stretch,
         )
 

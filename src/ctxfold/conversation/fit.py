@@ -162,6 +162,10 @@ class Fit(BranchReader):
         """The messages to send, after the system prompt."""
         return self._snapshot().sent.view.entries
 
+    @property
+    def originals(self) -> Sequence[Entry]:
+        return self._entries
+
     def tokens_without(self, count: int) -> int:
         """The whole history's tokens, less those of its first messages after the system prompt."""
         history, report = self._snapshot().reading.history, self.report

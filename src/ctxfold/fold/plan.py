@@ -184,7 +184,8 @@ class _Call(NamedTuple):
         is_allowed = sent.fold.folds_early if sent.folds else policy.is_auto and sent.tokens > SHORT_CONVERSATION
         if not (is_allowed and policy.is_thrifty and self.new and sent.ledger.unfolded > LEAST_SAVING):
             return None, watch
-        if sent.ledger.carried < watch.due and not self.new[-1].words and (watch.pause or 0) <= watch.lifetime:
+        is_warm = (watch.pause or 0) <= watch.lifetime and not self.terms.is_rewritten
+        if is_warm and sent.ledger.carried < watch.due and not self.new[-1].words:
             return None, watch
         thrift = self.thrift(sent)
         is_tried = thrift.might_pay(limit) and not is_mid_reply(sent.view.entries)

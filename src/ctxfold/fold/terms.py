@@ -54,6 +54,7 @@ class Terms(NamedTuple):
     # These take time, and few calls need them.
     prompt_cache: Callable[[], PromptCache]
     is_new_model: Callable[[], bool]  # the conversation has just moved to this one
+    is_rewritten: bool = False  # the caller's own edits have emptied the cache
     stretch: bool = False  # if the budget cannot be met, make the smallest view that the window allows
     reserve: int = 0  # tokens to leave for messages that will follow
     must_fold: bool = False

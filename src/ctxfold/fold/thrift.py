@@ -36,7 +36,7 @@ class Thrift:
     def __init__(self, last: Sent, sent: Sent, terms: Terms, is_new_request: bool) -> None:
         self._last, self._sent, self._terms = last, sent, terms
         self._patience = PATIENCE_BETWEEN_REQUESTS if is_new_request else PATIENCE
-        self._new = sent.tokens - last.tokens if last.depth else 0
+        self._new = sent.tokens - last.tokens if last.depth and not terms.is_rewritten else 0
         self._steps = max(sent.ledger.unfolded - self._new, 0)
 
     @cached_property
@@ -49,7 +49,8 @@ class Thrift:
     @cached_property
     def is_cold(self) -> bool:
         pause = self._sent.watch.pause
-        return self._terms.is_new_model() if pause is None else pause > self.cache.seconds
+        is_lost = self._terms.is_new_model() if pause is None else pause > self.cache.seconds
+        return is_lost or self._terms.is_rewritten
 
     def might_pay(self, limit: int) -> bool:
         """A guess, which spares most calls the work of folding to find out."""

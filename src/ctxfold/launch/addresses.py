@@ -32,7 +32,7 @@ class Addresses:
     def of(self, base: str, version: str = "") -> str:
         """The base URL to give a client in place of `base`. `version` is what that client leaves out of its paths."""
         if self.upstream:
-            base = self.upstream + version * (not _VERSION.search(self.upstream))
+            base = self.upstream + version * (not _VERSION.search(self.upstream) and self.upstream != CHATGPT)
         name = str(len(self._bases))
         self._bases[name] = base.rstrip("/")
         return f"{self._root}/{name}"

@@ -133,7 +133,7 @@ def _the_other_way(call: Call, before: Account | None) -> Usage:
     elif call.history < before.call.history / 2:  # the client has compacted
         read = call.fixed
     else:
-        read = before.other.input if first.cache_read or call.folds else 0
+        read = max(before.other.input - call.rewritten, call.fixed) if first.cache_read or call.folds else 0
     read = max(min(read, size), 0)
     return Usage(size, read, (size - read) * bool(first.cache_write), first.output)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 import time
 from collections import OrderedDict
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import takewhile
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 from ctxfold.archive import Record
 from ctxfold.context import Context
 from ctxfold.conversation.fit import Fit
+from ctxfold.entries import Entry, tokens_of
 from ctxfold.errors import StoreError
 from ctxfold.stats.records import SCOPE, Call, call_record, calls_in, view_records
 from ctxfold.tokens.caching import prompt_cache
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
     from ctxfold.relay.metrics import Tally
 
 TITLE_CHARACTERS = 80
-MOST_THREADS = 256
+MOST_THREADS = 64
 
 
 class Journal:
@@ -33,7 +35,7 @@ class Journal:
         self.calls: list[Call] = []
         self._writer = ThreadPoolExecutor(1, "ctxfold-journal")
         self._unwritten: list[Record] = []
-        self._views: OrderedDict[str, list[bytes]] = OrderedDict()  # each thread's last, as digests
+        self._threads: OrderedDict[str, tuple[Sequence[Entry], Sequence[Entry]]] = OrderedDict()  # view and history
         context.archive.commit(SCOPE)
 
     def add(self, tally: Tally) -> None:
@@ -74,13 +76,12 @@ class Journal:
 
     def _with_fit(self, call: Call, tally: Tally, fit: Fit) -> Call:
         view, report, thread = fit.view, fit.report, fit.root.hex()
-        last = self._views.pop(thread, [])
-        self._views[thread] = [entry.digest for entry in view]
-        if len(self._views) > MOST_THREADS:
-            self._views.popitem(last=False)
-        self._unwritten += view_records(call.id, view, fit.tip, set(last))
+        last_view, last_history = self._threads.pop(thread, ((), ()))
+        self._threads[thread] = view, list(fit.originals)
+        if len(self._threads) > MOST_THREADS:
+            self._threads.popitem(last=False)
+        self._unwritten += view_records(call.id, view, fit.tip, {entry.digest for entry in last_view})
 
-        same = takewhile(lambda pair: pair[0].digest == pair[1], zip(view, last, strict=False))
         fixed, has_tools = report.breakdown["system"] + report.breakdown["tools"], bool(report.breakdown["tools"])
         words = next((entry.words for entry in view if entry.words), "")
         return call._replace(
@@ -93,7 +94,8 @@ class Journal:
             budget=report.budget,
             fixed=fixed,
             view=tally.tokens,
-            kept=fixed + sum(entry.tokens for entry, _ in same),
+            kept=fixed + tokens_of(view[: _shared(view, last_view)]),
+            rewritten=tokens_of(last_history[_shared(fit.originals, last_history) :]),
             history=tally.history_tokens,
             folds=tally.folds,
             recalls=tally.recalls,
@@ -104,3 +106,9 @@ class Journal:
             if self._unwritten:
                 self._context.archive.commit(SCOPE, records=self._unwritten)
                 self._unwritten = []
+
+
+def _shared(one: Sequence[Entry], other: Sequence[Entry]) -> int:
+    """How many messages both begin with. The system prompt is left to the provider's own figures."""
+    pairs = zip(one, other, strict=False)
+    return len(list(takewhile(lambda pair: pair[0].is_preamble or pair[0].digest == pair[1].digest, pairs)))

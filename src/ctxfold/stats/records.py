@@ -51,6 +51,7 @@ class Call(NamedTuple):
     view: int = 0
     kept: int = 0  # of the view, what is as in the thread's last one
     history: int = 0  # that the client holds
+    rewritten: int = 0  # of the thread's last history, from where the client has changed it
     folds: int = 0
     recalls: int = 0
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ctxfold.formats.blocks import markers_on
+from ctxfold.formats.values import either
 from ctxfold.messages import Request
 from ctxfold.tokens.models import HOUR_WRITE, bare_name, prices
 
@@ -43,7 +44,8 @@ def prompt_cache(request: Request, seconds: float | None) -> PromptCache:
 def _marked_lifetime(request: Request) -> int | None:
     """That of the last marker, which covers the messages."""
     holders = [*request.tools, *(part.raw for part in request.system), *request.messages[-4:]]
-    settings = [marker.get("cache_control") for marker in markers_on(holders)] + [request.body.get("cache_control")]
+    markers = markers_on(holders)
+    settings = [*(either(each, "cache_control", "cachePoint") for each in markers), request.body.get("cache_control")]
     lifetimes = [HOUR if each.get("ttl") == "1h" else MINUTES for each in settings if isinstance(each, dict)]
     return lifetimes[-1] if lifetimes else None
 

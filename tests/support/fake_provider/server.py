@@ -152,6 +152,10 @@ class FakeProvider:
         asked.tokens = sum(sizes) + 1
 
 
+def _enveloped(reply):
+    return {"response": reply, "traceId": "trace"}
+
+
 def _anthropic_blocks(body):
     holders = [body.get("tools") or [], body.get("system") or [], *(each["content"] for each in body["messages"])]
     blocks = [block for each in holders for block in ([{"text": each}] if isinstance(each, str) else each)]
@@ -181,6 +185,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("request-id", f"req_{len(fake.asked)}")
         if isinstance(answer, Failure):
             self._send_json(replies.error(asked.api, answer))
+        elif asked.api and asked.path.startswith("/v1internal:stream"):
+            events = replies.EVENTS["gemini"](asked.body, answer)
+            self._send_stream(asked, [b"data: %s\n\n" % json.dumps(_enveloped(each)).encode() for each in events])
+        elif asked.api and asked.path.startswith("/v1internal:"):
+            self._send_json(_enveloped(answer))
         elif asked.api and (asked.body.get("stream") or ":stream" in asked.path):
             self._send_stream(asked, replies.frames(asked.api, asked.body, answer))
         else:
@@ -195,6 +204,8 @@ class _Handler(BaseHTTPRequestHandler):
         except (ValueError, TypeError, RecursionError):
             body = {}
         headers = {name.lower(): value for name, value in self.headers.items()}
+        if self.path.startswith("/v1internal:") and "request" in body:  # Gemini behind a Google login
+            return Asked("gemini", self.command, self.path, headers, raw, body["request"] | {"model": body["model"]})
         for api, pattern in PATHS.items():
             if self.command == "POST" and (match := re.search(pattern, self.path.partition("?")[0])):
                 return Asked(api, self.command, self.path, headers, raw, body | match.groupdict())
