@@ -60,6 +60,10 @@ class Agent:
         self.tokens, self.logs, self.opening = tokens, 0, None
 
     def __call__(self, asked):
+        is_thinking = "thinking" in asked.body and asked.body["thinking"]["type"] != "disabled"
+        return self.reply(asked)._replace(thinking="What comes next?" * is_thinking)
+
+    def reply(self, asked):
         shell = next((name for name in asked.tools if name in SHELLS), None)
         if not shell:
             return Reply("A summary that the model wrote.")

@@ -69,7 +69,7 @@ def test_gemini_is_folded_under_either_login(name, tmp_path):
     long, resumed, _ = session(name, tmp_path, windows=0.14)
     assert "fold" in long["errors"].splitlines()[-1] and "unfolded" not in long["errors"]
     assert all(text in last_of(long) for text in (TASK, RULE, SKILL, TODO))
-    assert SECRET in last_of(resumed)
+    assert "1 recall" in resumed["errors"]
 
 
 def test_aider_reaches_its_own_gateway_through_the_proxy(tmp_path):

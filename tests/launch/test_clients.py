@@ -42,11 +42,17 @@ def gateway_file(url=GATEWAY):
     return json.dumps({"env": {"ANTHROPIC_BASE_URL": url}})
 
 
-def test_claude_code_keeps_its_features_and_the_users_own_settings(launch):
-    command = launch("npx", "-y", "@anthropic-ai/claude-code@latest", '--settings={"model": "opus"}', "-p", "Hi")
+def test_claude_code_keeps_its_features(launch):
+    command = launch("claude", "-p", "Hi")
+    assert command.arguments == ["claude", "-p", "Hi"] and command.environment["ENABLE_TOOL_SEARCH"] == "true"
+    assert reached(command, command.environment["ANTHROPIC_BASE_URL"]) == "https://api.anthropic.com/x"
+
+
+def test_the_users_own_settings_flag_is_kept(launch):
+    given = json.dumps({"model": "opus", "env": {"ANTHROPIC_BASE_URL": GATEWAY}})
+    command = launch("npx", "-y", "@anthropic-ai/claude-code@latest", f"--settings={given}", "-p", "Hi")
     settings = claude_settings(command)
-    assert settings["model"] == "opus" and settings["env"]["ENABLE_TOOL_SEARCH"] == "true"
-    assert reached(command, settings["env"]["ANTHROPIC_BASE_URL"]) == "https://api.anthropic.com/x"
+    assert settings["model"] == "opus" and reached(command, settings["env"]["ANTHROPIC_BASE_URL"]) == f"{GATEWAY}/x"
     assert command.arguments[3::2] == ["--settings", "-p"] and "127.0.0.1" not in "".join(command.arguments)
 
 

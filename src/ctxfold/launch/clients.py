@@ -67,13 +67,13 @@ def _any_other(command: Command) -> None:
 
 def _claude(command: Command) -> None:
     """Its settings files beat the environment, and --settings beats those."""
-    given = (command.take("--settings") or ["{}"])[-1]
-    if not given.lstrip().startswith("{") and not Path(given).is_file():
-        raise CtxfoldError(f"There is no settings file {given}.")
+    given = (command.values("--settings") or ["{}"])[-1]
     settings = parsed(given, "--settings") if given.lstrip().startswith("{") else settings_in(Path(given))
-    theirs, layers = dict(command.environment), [*_claude_files(command), settings]
-    for layer in layers:
-        theirs |= layer["env"] if isinstance(layer.get("env"), dict) else {}
+    layers = [*_claude_files(command), settings]
+    in_files = {
+        name: value for each in layers if isinstance(each.get("env"), dict) for name, value in each["env"].items()
+    }
+    theirs = command.environment | in_files
 
     gateway = str(theirs.get("ANTHROPIC_BASE_URL") or ANTHROPIC)
     is_direct = gateway.rstrip("/") == ANTHROPIC and not command.addresses.upstream
@@ -87,8 +87,10 @@ def _claude(command: Command) -> None:
     ):
         ours[_CLAUDE_WINDOW] = "1000000"
     command.environment |= ours
-    settings["env"] = (settings.get("env") or {}) | ours
-    command.prepend("--settings", command.write("settings.json", json.dumps(settings)))
+    if not in_files.keys().isdisjoint(ours):
+        command.take("--settings")
+        settings["env"] = (settings.get("env") or {}) | ours
+        command.prepend("--settings", command.write("settings.json", json.dumps(settings)))
 
 
 def _claude_files(command: Command) -> list[Json]:

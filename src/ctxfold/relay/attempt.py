@@ -100,6 +100,7 @@ class Attempt:
 
     def give_up(self, status: int) -> bool:
         """Whether `content` is now the request as it came, because the provider would not take ours."""
+        self._tally.notices.pop("view-refused", None)  # then the request itself was at fault
         if not self._relay.is_launched or status not in _INVALID or self.content is self._request.content:
             return False
         self._fall_back("view-refused", "The provider refused the view, so the request was sent as it came.")
@@ -180,7 +181,9 @@ class Attempt:
         fit, tally, restored = rounds.fit, self._tally, self._opening and self._opening.restored
         report = fit.report
         if not self._relay.shadow:
-            self._rounds, self.content = rounds, self._body.changed_to(fit.request)
+            fields = fit.request
+            self._rounds = rounds
+            self.content = self._request.content if fields == self._body.fields else self._body.changed_to(fields)
         self._on_fit(fit)
         tally.fit, tally.tokens, tally.recalls = fit, report.tokens, rounds.recalls
         tally.history_tokens = fit.tokens_without(restored.returned) + restored.summary_tokens if restored else 0
