@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -11,9 +12,10 @@ from rich.progress import Progress, SpinnerColumn
 from rich.table import Table
 
 from ctxfold.cli.options import Settings, with_settings
-from ctxfold.cli.output import check_page, harmless, note, say_json
+from ctxfold.cli.output import check_page, harmless, note, say, say_json
 from ctxfold.errors import CtxfoldError
 from ctxfold.replay.comparison import Comparison
+from ctxfold.replay.finding import Offer, offers_in, places
 from ctxfold.replay.questions import Question, read_questions
 from ctxfold.replay.runner import replay
 from ctxfold.replay.trial import AUTO, Budget
@@ -24,8 +26,14 @@ SHOWN_WARNINGS = 10
 
 @with_settings(without=["store", "owner", "conversation"])
 def command(
-    source: Annotated[str, typer.Argument(metavar="FILE_OR_FOLDER", help="Messages, request bodies or agents' logs.")],
     settings: Settings,
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[FILE_OR_FOLDER]",
+            help="Messages, request bodies or agents' logs. Without it, your coding clients' logs are offered.",
+        ),
+    ] = None,
     html: Annotated[Path | None, typer.Option(metavar="OUT", help="Write a report that works offline.")] = None,
     detailed: Annotated[int, typer.Option(metavar="N", min=0, help="How many of the longest runs it quotes.")] = 5,
     json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
@@ -53,6 +61,8 @@ def command(
     if any(each[:1].isdecimal() and not each.isdecimal() for each in against or ()):
         raise CtxfoldError("--against takes a strategy's name, auto, or a budget in plain digits, like 16000.")
     budgets: list[Budget] = [AUTO if each == AUTO else int(each) for each in against or () if _is_budget(each)]
+    if source is None and (source := _choose()) is None:
+        return
     errors = Console(stderr=True)
     columns = SpinnerColumn("line"), *Progress.get_default_columns()
     with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
@@ -81,6 +91,29 @@ def command(
         _show(comparison)
     if html:
         note(f"The report is in {html}. It quotes your transcripts, so share it as you would share them.")
+
+
+def _choose() -> str | None:
+    """A log that the person picks. Where nobody can be asked, the command for each is printed."""
+    searched, offers = places(os.environ, Path.home()), list[Offer]()
+    for place in searched:
+        try:
+            offers += offers_in(place)
+        except (CtxfoldError, OSError) as error:
+            note(f"Warning: {error}")
+    if not offers:
+        folders = ", ".join(str(place.path) for place in searched)
+        raise CtxfoldError(f"No logs were found in {folders}. Name a file or a folder, or try `ctxfold demo`.")
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        for title, path in offers:
+            say(f"# {title}\nctxfold replay {shlex.quote(str(path))}")
+        return None
+    for number, (title, _) in enumerate(offers, 1):
+        note(f"{number:2}  {title}")
+    while not 1 <= (number := typer.prompt("Replay which", default=1, err=True)) <= len(offers):
+        note(f"Choose from 1 to {len(offers)}.")
+    note(f"ctxfold replay {shlex.quote(chosen := str(offers[number - 1].path))}")
+    return chosen
 
 
 def _is_budget(given: str) -> bool:

@@ -36,6 +36,11 @@ def _notes(recording: Recording, listed: Prices | None, price: float | None, win
         yield f"No model is named, so tokens are counted as for {model}. Name it with --model."
     if any(each.is_spoilt for each in recording.conditions.receipts):
         yield "Some of the logged usage is malformed, or does not match the messages, and is ignored."
+    if any(each.is_folded for each in recording.conditions.receipts):
+        yield (
+            "Some sessions were sent with less than their logs hold, as under ctxfold run, so their usage is ignored. "
+            "For those, send everything is not what you paid: ctxfold stats has that."
+        )
     if window:
         yield f"The model's window is not known, and is taken to be {window:,} tokens. Give it with --window."
     if price or not listed:

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 from ctxfold.messages import Request, Usage
 from ctxfold.replay.billing import Caching
-from ctxfold.replay.receipts import Receipt
+from ctxfold.replay.receipts import OPENING_CALLS, Receipt
 from ctxfold.tokens.caching import DAY, HOUR, MINUTES, prompt_cache
 
-OPENING_CALLS = 5  # these show the fixed prompt; later ones also hold what the client added and did not log
 COUNTING_ERROR = 0.1  # how far our count of a text may be from the provider's
 MOST_UNLOGGED = 400_000  # tokens
 LIFETIMES = (MINUTES, 2 * MINUTES, HOUR // 2, HOUR, DAY)
@@ -42,7 +41,7 @@ def conditions_of(
     receipts = [_checked(receipt, count) for receipt, count in zip(receipts, counts, strict=True)]
     unlogged = _unlogged(receipts, counts)
     if not is_same_model:
-        receipts = [Receipt(each.time) for each in receipts]
+        receipts = [Receipt(each.time, is_folded=each.is_folded) for each in receipts]
     pauses = _pauses([each.time for each in receipts])
     # A lifetime that the user sets takes the place of what the log shows of the cache.
     evidence = [Receipt()] * len(receipts) if cache_seconds else receipts

@@ -10,6 +10,7 @@ from ctxfold import formats
 from ctxfold.errors import CtxfoldError
 from ctxfold.messages import Json, Usage
 
+OPENING_CALLS = 5  # these show the fixed prompt; later ones also hold what the client added and did not log
 _LAST_SECOND = 1e11  # a larger number is not in seconds
 
 
@@ -21,6 +22,8 @@ class Receipt(NamedTuple):
     charges: tuple[tuple[Usage, int], ...] = ()  # each pass that was billed, with the tokens cached for an hour
     for_an_hour: bool | None = None  # None unless it wrote to the cache, and says for how long
     is_spoilt: bool = False  # it has a usage that cannot be used
+    is_folded: bool = False  # its usage is left out, as that of a view
+    is_inherited: bool = False  # the reply is no call of this run: a compaction kept it, or a fork copied it
 
     @classmethod
     def read(cls, time: Any, usage: Any) -> Receipt:
@@ -35,6 +38,9 @@ class Receipt(NamedTuple):
         is_stated = written > 0 and isinstance(usage, dict) and isinstance(usage.get("cache_creation"), dict)
         for_an_hour = 2 * sum(hourly for _, hourly in charges) > written if is_stated else None
         return cls(seconds, whole, tuple(charges), for_an_hour)
+
+
+INHERITED = Receipt(is_inherited=True)
 
 
 class LoggedRun(NamedTuple):

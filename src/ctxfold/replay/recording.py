@@ -81,14 +81,15 @@ class Recording:
         self._originals = {id(raw): piece for raw, piece in zip(self.messages, self.pieces, strict=True)}
         self._own_faults: set[str] = set()
         self._own_faults = self.faults([piece.message for piece in self.pieces])
-        self.calls = list(self._calls())
+        receipts = receipts or {}
+        self.calls = list(self._calls({at for at, each in receipts.items() if each.is_inherited}))
         self.system_text = facts.flattened("\n".join(part.text for part in self.request.system))
 
         logged = self._overhead_of(self.request)
         opening = sum(piece.block.tokens for piece in self._preamble)
         self.conditions = conditions_of(
             self.request._replace(model=self.counted_as),
-            [(receipts or {}).get(call.end, Receipt()) for call in self.calls],
+            [receipts.get(call.end, Receipt()) for call in self.calls],
             [logged + tokens for tokens in self._sizes()],
             logged + opening,
             cache_seconds,
@@ -179,8 +180,8 @@ class Recording:
         per_word = max(self._overhead_of(padded(guess)) - least, 1) / guess
         return padded(min(round((self.overhead.tokens - least) / per_word), 4 * guess))
 
-    def _calls(self) -> Iterator[Call]:
-        replies = dict(self._replies())
+    def _calls(self, inherited: set[int]) -> Iterator[Call]:
+        replies = dict(self._replies(inherited))
         names = {end: facts.names_in(reply) for end, reply in replies.items()}
         lines = {end: facts.lines_edited_by(reply) for end, reply in replies.items()}
         named = facts.first_seen(chain(*names.values()), (piece.text for piece in self.pieces))
@@ -196,10 +197,12 @@ class Recording:
                 newest = facts.flattened(piece.words)
                 task = task or newest
 
-    def _replies(self) -> Iterator[tuple[int, list[Message]]]:
+    def _replies(self, inherited: set[int]) -> Iterator[tuple[int, list[Message]]]:
         spans_messages = self.format.parts_are_items or self.format.joins_turns
-        for role, run in groupby(self.pieces, lambda piece: piece.message.role):
-            if role == "assistant":
+        for is_reply, run in groupby(
+            self.pieces, lambda piece: piece.message.role == "assistant" and piece.position not in inherited
+        ):
+            if is_reply:
                 reply = list(run)[: None if spans_messages else 1]
                 yield reply[0].position, [piece.message for piece in reply]
 

@@ -31,6 +31,7 @@ RIVALS = ("steplog", "mask", "truncate")
 BUDGET_FACTORS = (0.5, 2, 4)
 USUAL_BUDGETS = (16_000, 32_000, 64_000, 96_000, 128_000)  # beside auto
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
+SIDE_FILES = ("subagents/*.meta.json", "tmp/*/logs.json")  # of Claude Code and Gemini CLI
 QUEUED_PER_JOB = 8
 
 Source = str | os.PathLike[str] | Json | list[Any]
@@ -144,7 +145,8 @@ def _files_in(folder: Path) -> dict[Path, int]:
     sizes = {}
     for path in sorted(folder.rglob("*")):
         suffix = (path.with_suffix("") if path.suffix in OPENERS else path).suffix
-        if suffix.lower() in SUFFIXES and os.path.isfile(path):
+        is_log = path.match("opencode*.db") or (suffix.lower() in SUFFIXES and not any(map(path.match, SIDE_FILES)))
+        if is_log and os.path.isfile(path):
             sizes[path] = path.stat().st_size + 1
     if not sizes:
         raise CtxfoldError(f"{folder} has no {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]} file.")

@@ -6,12 +6,15 @@ import os
 import re
 from collections.abc import Mapping
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ctxfold import formats
 from ctxfold.errors import FormatError
 from ctxfold.messages import Json
+from ctxfold.replay.folded_usage import without_folded_usage
 from ctxfold.replay.logs import READERS
+from ctxfold.replay.logs.opencode_database import exports_in, is_database
 from ctxfold.replay.receipts import LoggedRun, Receipt
 from ctxfold.replay.records import Records, name_of, read_text, records_in
 
@@ -31,7 +34,16 @@ class Transcript(NamedTuple):
 
 def read(path: str | os.PathLike[str]) -> list[Transcript]:
     """The conversations in a file, or on standard input for "-"."""
-    return parse(read_text(path), name_of(path))
+    if not is_database(path):
+        return parse(read_text(path), name_of(path))
+    found = [
+        transcript
+        for export in exports_in(Path(path))
+        for transcript in _transcripts(_logged([export]), f"{path}: {export['info']['title']}")
+    ]
+    if not found:
+        raise FormatError(f"{path} holds no messages.")
+    return found
 
 
 def parse(text: str, name: str) -> list[Transcript]:
@@ -44,16 +56,7 @@ def parse(text: str, name: str) -> list[Transcript]:
     if not runs:
         expected = ": it is not a list of messages, a request body or a known agent's log" if records.values else ""
         raise FormatError(f"{name} holds no messages{expected}.")
-    return [
-        Transcript(
-            f"{name}:{number}" if len(runs) > 1 else name,
-            body,
-            records.warnings * (number == len(runs)),
-            bare,
-            receipts,
-        )
-        for number, ((body, receipts), bare) in enumerate(runs, 1)
-    ]
+    return _transcripts(runs, name, records.warnings)
 
 
 def longest(found: list[Transcript]) -> list[Transcript]:
@@ -61,17 +64,28 @@ def longest(found: list[Transcript]) -> list[Transcript]:
 
     def goes_on(shorter: Transcript, longer: Transcript) -> bool:
         old, new = formats.listed(shorter.body), formats.listed(longer.body)
-        return len(old) < len(new) and new[: len(old)] == old
+        return not shorter.receipts and len(old) < len(new) and new[: len(old)] == old
 
     return [each for each, following in pairwise(found) if not goes_on(each, following)] + found[-1:]
+
+
+def _transcripts(runs: list[tuple[LoggedRun, bool]], name: str, warnings: tuple[str, ...] = ()) -> list[Transcript]:
+    return [
+        Transcript(f"{name}:{number}" if runs[1:] else name, body, warnings * (number == len(runs)), bare, receipts)
+        for number, ((body, receipts), bare) in enumerate(runs, 1)
+    ]
+
+
+def _logged(records: list[Json]) -> list[tuple[LoggedRun, bool]]:
+    runs = next(filter(None, (reader(records) for reader in READERS)), [])
+    return [(run, False) for run in without_folded_usage(runs)]
 
 
 def _runs_in(records: Records) -> list[tuple[LoggedRun, bool]]:
     """Each run, and whether its body was made from a bare list."""
     objects = [value for value in records.values if isinstance(value, dict)]
-    for reader in READERS:
-        if runs := reader(objects):
-            return [(run, False) for run in runs]
+    if runs := _logged(objects):
+        return runs
     if any(map(_has_speaker, objects)):
         # A log has other records too, but all that is in a JSON list was meant as a message.
         return [(LoggedRun(_body_of(records.values if records.is_array else _messages_among(objects)), {}), True)]

@@ -3,37 +3,70 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
+from ctxfold.formats.values import field
 from ctxfold.messages import Json
-from ctxfold.replay.receipts import LoggedRun, Receipt
+from ctxfold.replay.logs import turns
+from ctxfold.replay.logs.values import objects_at, text_at
+from ctxfold.replay.receipts import INHERITED, LoggedRun, Receipt
 
 
 def runs_in(records: list[Json]) -> list[LoggedRun]:
     """A run for the session, one more after each compaction, and one for each subagent."""
     if not any(map(_blocks, records)):
         return []
-    return [run for thread in _threads(records) if (run := _run(_live(thread))).body["messages"]]
+    runs, prompts = [], _prompts(records)
+    earlier: dict[str, list[Json]] = {}  # each agent's last stretch
+    for (agent, _), thread in _threads(records).items():
+        live = _live(thread)
+        place, kept = _kept(live, earlier.get(agent, []))
+        earlier[agent] = [*live[:place], *kept, *live[place:]]
+        prompt = next((prompts[id(record)] for record in live if id(record) in prompts), {})
+        runs.append(_run(earlier[agent], set(map(id, kept)), prompt))
+    return [run for run in runs if run.body["messages"]]
 
 
-def _threads(records: list[Json]) -> Iterable[list[Json]]:
+def _prompts(records: list[Json]) -> dict[int, Json]:
+    """The system prompt and tools, which newer versions log, by the identity of each reply's records."""
+    prompts, latest = {}, dict[str, Json]()
+    for record in records:
+        agent = text_at(record, "agentId")
+        if record.get("type") == "api-request-shape":
+            latest[agent] = {name: objects_at(record.get("shape"), name) for name in ("system", "tools")}
+        elif record.get("type") == "assistant" and agent in latest:
+            prompts[id(record)] = latest[agent]
+    return prompts
+
+
+def _kept(live: list[Json], earlier: list[Json]) -> tuple[int, list[Json]]:
+    """The earlier records that a compaction keeps beside its summary, and their place."""
+    ours, theirs = ([record.get("uuid") for record in each] for each in (live, earlier))
+    match live and field(live[0].get("compactMetadata"), "preservedSegment"):
+        case {"anchorUuid": anchor, "headUuid": head, "tailUuid": tail} if anchor in ours and head in theirs:
+            end = theirs.index(tail) + 1 if tail in theirs else None
+            return ours.index(anchor) + 1, earlier[theirs.index(head) : end]
+    return 0, []
+
+
+def _threads(records: list[Json]) -> dict[tuple[str, int], list[Json]]:
     threads: defaultdict[tuple[str, int], list[Json]] = defaultdict(list)
     agents: dict[str, str] = {}
     compactions: Counter[str] = Counter()
     messages: dict[str, Any] = {}
     for record in records:
-        uuid = _text(record, "uuid")
+        uuid = text_at(record, "uuid")
         if not (uuid or _blocks(record)) or (uuid in messages and messages[uuid] == record.get("message")):
             continue  # a resumed session repeats its records
-        agent = _text(record, "parent_tool_use_id")  # as `claude --output-format stream-json` marks a subagent
+        agent = text_at(record, "parent_tool_use_id")  # as `claude --output-format stream-json` marks a subagent
         if record.get("isSidechain"):
-            agent = _text(record, "agentId") or agents.get(_text(record, "parentUuid")) or uuid
+            agent = text_at(record, "agentId") or agents.get(text_at(record, "parentUuid")) or uuid
         if uuid:
             agents[uuid], messages[uuid] = agent, record.get("message")
         compactions[agent] += record.get("subtype") == "compact_boundary"
         threads[agent, compactions[agent]].append(record)
-    return threads.values()
+    return threads
 
 
 def _live(thread: list[Json]) -> list[Json]:
@@ -41,8 +74,8 @@ def _live(thread: list[Json]) -> list[Json]:
     places: dict[str, int] = {}
     parents = []
     for index, record in enumerate(thread):
-        parents.append(places.get(_text(record, "parentUuid"), index - 1))  # some parents are never written
-        places[_text(record, "uuid") or f"line {index}"] = index
+        parents.append(places.get(text_at(record, "parentUuid"), index - 1))  # some parents are never written
+        places[text_at(record, "uuid") or f"line {index}"] = index
     live = set()
     index = max((index for index, record in enumerate(thread) if _blocks(record)), default=-1)
     while index >= 0:
@@ -57,41 +90,28 @@ def _live(thread: list[Json]) -> list[Json]:
         if answered := waiting.intersection(_ids(record, "tool_result", "tool_use_id")):
             live.add(index)
             waiting -= answered
-    return [thread[index] for index in sorted(live) if _blocks(thread[index])]
+    return [thread[index] for index in sorted(live)]
 
 
-def _run(records: list[Json]) -> LoggedRun:
-    messages: list[Json] = []
-    openers: dict[int, Json] = {}  # the first record of each reply, by its position
-    usages: defaultdict[str, list[Any]] = defaultdict(list)
-    replies: dict[str, Json] = {}
-    models: Counter[str] = Counter()
-    for record in records:
-        role, reply = record["type"], _reply_id(record)
-        if reply in replies:
-            message = replies[reply]
-        elif messages and messages[-1]["role"] == role:
-            message = messages[-1]
+def _run(records: list[Json], inherited: set[int], prompt: Json) -> LoggedRun:
+    """A reply's records are joined, even where the results of its first calls stand between them."""
+    groups: dict[str | int, list[Json]] = {}
+    for record in filter(_blocks, records):
+        groups.setdefault(_reply_id(record) or id(record), []).append(record)
+    said = turns.Turns()
+    for group in groups.values():
+        first, blocks = group[0], [block for record in group for block in _blocks(record)]
+        if first["type"] == "assistant":
+            receipt = INHERITED if id(first) in inherited else _receipt(group)
+            said.add("assistant", blocks, receipt, first["message"].get("model"))
         else:
-            messages.append(message := {"role": role, "content": []})
-            if role == "assistant":
-                openers[len(messages) - 1] = record
-        message["content"] += _blocks(record)
-        if reply:
-            replies[reply] = message
-            usages[reply].append(record["message"].get("usage"))
-        if model := _text(record["message"], "model"):
-            models[model] += 1
-    for message in messages:
-        message["content"].sort(key=lambda block: block["type"] != "tool_result")
-    body = {"model": max(models, key=models.__getitem__, default="claude"), "messages": messages}
-    return LoggedRun(body, {at: _receipt(opener, usages[_reply_id(opener)]) for at, opener in openers.items()})
+            said.add("user", blocks)
+    return said.run(model="claude", **prompt)
 
 
-def _receipt(opener: Json, usages: list[Any]) -> Receipt:
+def _receipt(reply: list[Json]) -> Receipt:
     """Each record of a reply repeats its usage, and the last is the most complete."""
-    given = [*reversed(usages), opener["message"].get("usage")]
-    receipts = [Receipt.read(opener.get("timestamp"), usage) for usage in given]
+    receipts = [Receipt.read(reply[0].get("timestamp"), each["message"].get("usage")) for each in reversed(reply)]
     return next((each for each in receipts if each.usage), receipts[0])
 
 
@@ -104,16 +124,14 @@ def _blocks(record: Json) -> list[Json]:
             return [{"type": "text", "text": text}]
         case {"type": "user" | "assistant", "message": {"content": list(blocks)}}:
             return [block for block in blocks if isinstance(block, dict) and "type" in block]
+        case {"type": "attachment"}:  # reminders, rule files and the like
+            return [block for each in objects_at(record, "rendered") for block in turns.text(each.get("content"))]
     return []
 
 
 def _reply_id(record: Json) -> str:
-    return _text(record["message"], "id") if record.get("type") == "assistant" and _blocks(record) else ""
+    return text_at(record["message"], "id") if record.get("type") == "assistant" and _blocks(record) else ""
 
 
 def _ids(record: Json, kind: str, key: str) -> Iterator[str]:
-    return (_text(block, key) for block in _blocks(record) if block["type"] == kind)
-
-
-def _text(record: Json, key: str) -> str:
-    return value if isinstance(value := record.get(key), str) else ""
+    return (text_at(block, key) for block in _blocks(record) if block["type"] == kind)

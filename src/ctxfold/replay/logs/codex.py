@@ -6,7 +6,7 @@ from typing import Any
 
 from ctxfold import formats
 from ctxfold.messages import Json
-from ctxfold.replay.receipts import LoggedRun, Receipt
+from ctxfold.replay.receipts import INHERITED, LoggedRun, Receipt
 from ctxfold.state.speaker import words_of
 
 
@@ -14,6 +14,7 @@ def runs_in(records: list[Json]) -> list[LoggedRun]:
     """A run for the session, and one more after each compaction."""
     settings: Json = {}
     runs: list[list[Json]] = [[]]
+    inherited = _not_its_own(records)
     for record in records:
         match record.get("type"), record.get("payload"):
             case "session_meta", {"base_instructions": {"text": str(text)}} | {"instructions": str(text)}:
@@ -24,13 +25,14 @@ def runs_in(records: list[Json]) -> list[LoggedRun]:
                 runs[-1].append(record["payload"])
             case "compacted", {"replacement_history": list(items)}:
                 runs.append([item for item in items if isinstance(item, dict) and item.get("type") != "ghost_snapshot"])
+                inherited += map(id, items)
             case "compacted", {"message": str(summary)}:
                 turns = [item for item in runs[-1] if item.get("role") in ("developer", "user")]
                 runs.append([*turns, {"type": "message", "role": "user", "content": summary}])
             case "event_msg", {"type": "thread_rolled_back", "num_turns": int(count)}:
                 while count > 0 and runs[-1]:
                     count -= _is_turn(runs[-1].pop())
-    receipts = _receipts(records)
+    receipts = _receipts(records) | dict.fromkeys(inherited, INHERITED)
     return [
         LoggedRun(
             {**settings, "input": items},
@@ -39,6 +41,20 @@ def runs_in(records: list[Json]) -> list[LoggedRun]:
         for items in runs
         if items
     ]
+
+
+def _not_its_own(records: list[Json]) -> list[int]:
+    """The identities of the items that a subagent's log repeats from its parent's, and of other agents' messages."""
+    start, found = 0, []
+    for record in records:
+        match record:
+            case {"type": "session_meta", "payload": {"subagent_history_start_ordinal": int(ordinal)}}:
+                start = max(start, ordinal)
+            case {"type": "response_item", "ordinal": int(ordinal), "payload": item} if ordinal < start:
+                found.append(id(item))
+            case {"type": "response_item", "payload": {"type": "agent_message"} as item}:
+                found.append(id(item))
+    return found
 
 
 def _receipts(records: list[Json]) -> dict[int, Receipt]:
@@ -64,8 +80,8 @@ def _receipts(records: list[Json]) -> dict[int, Receipt]:
                 reply = None
             case "event_msg", {"type": "token_count", "info": {"last_token_usage": dict(last)} as info}:
                 counts = last, info.get("total_token_usage")
-                if counts == last_counts:
-                    continue  # it is repeated with each update of the rate limits
+                if counts == last_counts or last.get("input_tokens") == 0:
+                    continue  # it is repeated with each update of the rate limits, and estimated after a compaction
                 last_counts = counts
                 if reply is None or reply in usages:
                     early = _as_the_api_has_it(last)
@@ -79,8 +95,11 @@ def _is_the_models(item: Json) -> bool:
 
 
 def _as_the_api_has_it(usage: Json) -> Json:
-    details = {"cached_tokens": usage.get("cached_input_tokens")}
-    return {"input_tokens": usage.get("input_tokens"), "input_tokens_details": details}
+    details = {
+        "cached_tokens": usage.get("cached_input_tokens"),
+        "cache_write_tokens": usage.get("cache_write_input_tokens"),
+    }
+    return {**usage, "input_tokens_details": details}
 
 
 def _is_turn(item: Json) -> bool:

@@ -18,7 +18,7 @@ from ctxfold.replay.outcome import Outcome, Step
 from ctxfold.replay.recording import Call, Piece, Recording
 from ctxfold.tokens.models import Prices
 
-SCRIPTS = ("elements.js", "charts.js", "inspector.js", "summary.js", "report.js")
+SCRIPTS = ("elements.js", "charts.js", "inspector.js", "{command}.js", "report.js")
 SHOWN_CHARACTERS = 400_000  # of one message
 SHOWN_MISSING = 30  # of what one call lacks
 
@@ -60,7 +60,7 @@ def detail_of(recording: Recording, outcomes: Mapping[int, Outcome], prices: Pri
         "overhead": recording.overhead.tokens,
         "whole": list(map(baseline, outcomes[0].steps, pauses)),
         "rows": rows,
-        "messages": list(map(_message, numbers)),
+        "messages": list(map(entry_for, numbers)),
         "is_quoted": True,
     }
 
@@ -80,7 +80,7 @@ def without_quotes(detail: Json) -> Json:
     return detail | {"rows": rows, "messages": unquoted(detail["messages"]), "is_quoted": False}
 
 
-def _message(piece: Piece) -> Json:
+def entry_for(piece: Piece) -> Json:
     role, text = piece.message.role, piece.message.full_text
     kind = "folded" if piece.position < 0 else "tool" if role == "user" and not piece.words else role
     if len(text) > SHOWN_CHARACTERS:
@@ -88,14 +88,17 @@ def _message(piece: Piece) -> Json:
     return {"position": piece.position, "role": role, "kind": kind, "tokens": piece.block.tokens, "text": text}
 
 
-def save(path: str | os.PathLike[str], data: Json) -> None:
+def save(path: str | os.PathLike[str], data: Json, command: str = "replay") -> None:
+    """Each command has a script for its own figures and words, and the parts of the page that name it."""
+
     def asset(name: str) -> str:
         return files(__name__).joinpath(name).read_text("utf-8")
 
-    script = "\n".join(map(asset, SCRIPTS))
+    script = "\n".join(asset(name.format(command=command)) for name in SCRIPTS)
     html = Template(asset("report.html")).substitute(
         style=asset("report.css"),
         script=script,
+        command=command,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         # Without "<", no text can end the element that holds it.
         data=json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),

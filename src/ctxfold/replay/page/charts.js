@@ -104,7 +104,7 @@ function showLegend(holder, entries) {
 function tokensChart(detail, { steps, budget }, choose) {
   const whole = detail.whole.map((call) => (call.refused ? null : call.tokens));
   const [peak, ownPeak] = [largest(whole), largest(steps.map((step) => step.tokens))];
-  const top = 1.08 * Math.max(Math.min(peak, HEADROOM * ownPeak), ownPeak);
+  const top = 1.08 * Math.max(Math.min(peak, HEADROOM * ownPeak), ownPeak) || 10;
   const chart = new Chart(byId("tokens"), "Tokens in each call, by kind", steps.length, top, compact, choose);
   chart.area(whole, "whole", "faint");
   chart.line(whole.map((tokens) => (tokens <= top ? tokens : null)), "whole");
@@ -115,7 +115,7 @@ function tokensChart(detail, { steps, budget }, choose) {
     chart.area(stack, kind);
     stack = stack.map((tokens, call) => tokens - series[kind][call]);
   }
-  if (budget <= top) chart.rule(budget, "budget");
+  if (budget && budget <= top) chart.rule(budget, "budget");
   const ending = `without ctxfold: ${whole.includes(null) ? "refused after" : "up to"} ${compact(peak)}`;
   if (peak > ownPeak) chart.text(chart.x(steps.length), chart.y(peak) - 5, ending, { class: "label", "text-anchor": "end" });
   steps.forEach((step, call) => {
@@ -125,7 +125,7 @@ function tokensChart(detail, { steps, budget }, choose) {
   });
   const present = Object.entries(KINDS).filter(([kind]) => largest(series[kind]) > 0.001 * ownPeak);
   showLegend(byId("kinds"), [...present, ["whole", "Without ctxfold"]]);
-  if (budget <= top) byId("kinds").append(html("span", {}, html("i", { class: "dashes" }), "Budget"));
+  if (budget && budget <= top) byId("kinds").append(html("span", {}, html("i", { class: "dashes" }), "Budget"));
   byId("kinds").append(html("span", {}, "▼ Fold"), html("span", {}, html("span", { class: "bad" }, "● "), "Blind step"));
   return (call) => chart.point(call, `${number(steps[call].tokens)} tokens${steps[call].blind ? ", blind" : ""}`);
 }
@@ -139,7 +139,7 @@ function costChart(detail, rows, chosen, choose) {
     color: LINE_COLORS[index % LINE_COLORS.length],
     values: running(detail.rows[row].steps.map((step) => step.cost)),
   }));
-  const lines = [{ name: "send everything", color: "whole", values: running(detail.whole.map((call) => call.cost)) }, ...own];
+  const lines = [{ name: BASELINE, color: "whole", values: running(detail.whole.map((call) => call.cost)) }, ...own];
   if (detail.whole.every((call) => call.refused || call.recorded !== null)) {
     lines.unshift({ name: "as recorded", color: "ink", extra: "dotted", values: running(detail.whole.map((call) => call.recorded)) });
   }

@@ -31,6 +31,17 @@ function change(after, before) {
   return percent ? `${percent < 0 ? "−" : "+"}${Math.abs(percent)}%` : "no change";
 }
 
+function tile(title, value, remark, tone = "") {
+  return html("div", { class: "tile" }, html("span", {}, title), html("strong", { class: tone }, value), html("span", {}, remark));
+}
+
+function compared(title, after, before, format) {
+  const tone = after < before ? "good" : after > before ? "bad" : "";
+  return tile(title, format(after), tone ? `${change(after, before)} from ${format(before)}` : "no change", tone);
+}
+
+const showNotes = (notes) => document.querySelector("footer").append(...notes.map((text) => html("p", {}, text)));
+
 // Each cell carries its column's title, which a narrow window shows in place of the headings.
 function table(titles, rows) {
   const head = html("tr", {}, ...titles.map((title) => html("th", { scope: "col" }, title)));

@@ -93,7 +93,7 @@ function showMissing(detail, step) {
   const chips = step.missing.map(({ text, kind, holder }) => {
     const label = text.trim().length > CHIP ? `${text.trim().slice(0, CHIP)}…` : text.trim() || `a ${kind}`;
     const title = kind === "line" ? "A line that the step edits" : "A name that the step uses";
-    return button({ title }, `${label} → #${holder}`, () => showHolder(detail.messages[holder], text));
+    return button({ title }, `${label} → #${detail.messages[holder].position}`, () => showHolder(detail.messages[holder], text));
   });
   const rest = step.blind > chips.length ? `and ${number(step.blind - chips.length)} more` : "";
   byId("missing").replaceChildren(...(step.blind ? [roving(html("div", {}, "Not in view:", ...chips, rest), "button")] : []));
@@ -105,13 +105,13 @@ function showCall(detail, steps, call) {
   byId("readout").replaceChildren(
     html("b", {}, `Call ${number(call + 1)} of ${number(steps.length)}${step.folded ? ", a fold" : ""}${step.blind ? ", blind" : ""}. `),
     whole.pause >= 60 ? `It comes after ${duration(whole.pause)}. ` : "",
-    `${Math.round((100 * step.cached) / step.tokens)}% of it is read from the cache. `,
-    whole.refused ? "The model would refuse the whole history." : "",
+    remarkOn(step, whole),
   );
   showMissing(detail, step);
-  const titles = [`The whole history: ${counted(whole.tokens, "token")}`, `With ctxfold: ${counted(step.tokens, "token")}`];
+  const history = "end" in whole ? detail.messages.slice(0, whole.end) : viewAt(detail, detail.whole, call);
+  byId("sides").hidden = !history.length;
   byId("sides").replaceChildren(
-    html("div", { class: "pair titles" }, ...titles.map((title) => html("div", { class: "side" }, title))),
-    ...aligned(detail.messages.slice(0, whole.end), viewAt(detail, steps, call)).map(pair),
+    html("div", { class: "pair titles" }, ...sideTitles(step, whole).map((title) => html("div", { class: "side" }, title))),
+    ...aligned(history, viewAt(detail, steps, call)).map(pair),
   );
 }

@@ -46,8 +46,7 @@ function openRun(run) {
 }
 
 function showDetails() {
-  byId("run").append(...shortNames(data.runs).map((name) => html("option", {}, name)));
-  byId("row").append(...data.rows.map((row) => html("option", {}, settingOf(row))));
+  byId("run").append(...runNames(data.runs).map((name) => html("option", {}, name)));
   byId("run-choice").hidden = data.run_count < 2;
   byId("run").onchange = (event) => choose(event.target.selectedIndex, chosen.row);
   byId("row").onchange = (event) => choose(chosen.run, event.target.selectedIndex, true);
@@ -58,8 +57,6 @@ function showDetails() {
   new ResizeObserver(drawCharts).observe(byId("tokens"));
 }
 
-showSummary(data);
-showComparison(data);
-showRuns(data, openRun);
+showOverview(data, openRun);
 if (detail()) showDetails();
 else for (const part of document.querySelectorAll("[data-detail]")) part.hidden = true;

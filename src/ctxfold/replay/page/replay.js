@@ -1,5 +1,15 @@
-function tile(title, value, remark, tone = "") {
-  return html("div", { class: "tile" }, html("span", {}, title), html("strong", { class: tone }, value), html("span", {}, remark));
+// The page of `ctxfold replay`: what would have happened.
+const BASELINE = "send everything";
+
+const sideTitles = (step, whole) => [`The whole history: ${counted(whole.tokens, "token")}`, `With ctxfold: ${counted(step.tokens, "token")}`];
+const remarkOn = (step, whole) =>
+  `${Math.round((100 * step.cached) / step.tokens)}% of it is read from the cache. ${whole.refused ? "The model would refuse the whole history." : ""}`;
+
+function showOverview(data, open) {
+  showSummary(data);
+  showComparison(data);
+  showRuns(data, open);
+  byId("row").append(...data.rows.map((row) => html("option", {}, settingOf(row))));
 }
 
 function recipe(title, text) {
@@ -19,10 +29,6 @@ function recipe(title, text) {
 
 function showSummary(data) {
   const [row, whole] = [data.rows[data.advised], data.whole];
-  const compared = (title, after, before, format) => {
-    const tone = after < before ? "good" : after > before ? "bad" : "";
-    return tile(title, format(after), tone ? `${change(after, before)} from ${format(before)}` : "no change", tone);
-  };
   byId("subject").textContent = data.subject;
   [byId("verdict").textContent, byId("reason").textContent] = data.advice;
   byId("recipes").append(recipe("Proxy", data.recipe.command), recipe("Python", data.recipe.code));
@@ -37,7 +43,7 @@ function showSummary(data) {
   }
   byId("headline").textContent = data.headline;
   byId("headline").hidden = data.recommended_budget === data.budget; // the lead has said it
-  document.querySelector("footer").append(...[...data.notes, ...data.warnings].map((text) => html("p", {}, text)));
+  showNotes([...data.notes, ...data.warnings]);
 }
 
 function showComparison(data) {
@@ -48,7 +54,7 @@ function showComparison(data) {
 }
 
 // The runs' names, without the folder that they share.
-function shortNames(runs) {
+function runNames(runs) {
   let folder = runs[0].name;
   do folder = folder.slice(0, -1).replace(/[^\\/]*$/, "");
   while (!runs.every(({ name }) => name.startsWith(folder)));
@@ -57,7 +63,7 @@ function shortNames(runs) {
 
 function showRuns(data, open) {
   const [title, hint, holder] = byId("runs").children;
-  const names = shortNames(data.runs);
+  const names = runNames(data.runs);
   const isCut = data.runs.length < data.run_count;
   byId("runs").hidden = data.run_count < 2;
   title.textContent = isCut ? `The ${data.runs.length} longest of ${counted(data.run_count, "run")}` : "Runs";
