@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from ctxfold import CtxfoldError
 from ctxfold.replay import replay
+from tests.replay.real import TITLES, records_of
 from tests.replay.samples import KINDS
 
 ODD = [None, True, 0, -1, 1.5, 10**30, "", "x", "\ud800", "user", "assistant", "tool", [], [[]], [{}], {}, {"type": []}]
@@ -19,8 +20,9 @@ def containers(value):
 
 
 def damaged(rng):
-    records = rng.choice(list(KINDS.values()))(rng.randint(1, 6))
-    for _ in range(rng.randint(0, 4)):
+    is_real = rng.random() < 0.4
+    records = records_of(rng.choice(list(TITLES))) if is_real else rng.choice(list(KINDS.values()))(rng.randint(1, 6))
+    for _ in range(rng.randint(0, 20 if is_real else 4)):
         places = list(containers(records)) or [[None]]
         holder, donor = rng.choice(places), rng.choice(places)
         key = rng.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))

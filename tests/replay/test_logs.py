@@ -135,10 +135,10 @@ def test_logs_that_the_real_tools_wrote():
         pytest.skip("The recorded corpus is not beside this checkout.")
     comparison = replay(CORPUS / "transcripts", 64_000, strategies=[], budgets=[])
     totals = comparison.rows[0].totals
-    assert len(comparison.runs) >= 4 and all("pi.jsonl" in warning for warning in comparison.warnings)
+    assert len(comparison.runs) >= 4 and not comparison.warnings
     assert totals.folds and not totals.invalid and not totals.over_budget
     for run in comparison.runs:
-        if "claude-code-long" in run.name:
+        if "claude-code-long" in run.name or "pi.jsonl" in run.name:
             assert run.recorded.calls == run.whole.calls
             assert run.whole.tokens == pytest.approx(run.recorded.tokens, rel=0.05)
             assert run.whole.cost == pytest.approx(run.recorded.cost, rel=0.1)

@@ -1,12 +1,12 @@
 """The report, in a real browser."""
 
-import shutil
+from contextlib import ExitStack
 
 import pytest
 
 from ctxfold.replay import replay
+from tests.replay.browser import chromium, opened
 from tests.replay.samples import claude_code, forgetful, lines, metered
-from tests.support.needs import missing
 from tests.support.runs import assistant, call, result, user
 
 ALONE = {"strategies": [], "budgets": []}
@@ -25,33 +25,18 @@ def chinese(count=30):
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    if not program:
-        missing("Chromium is not on the PATH.")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens a report, which may raise no error and ask for no other file."""
-    troubles, pages = [], []
-
-    def opened(comparison, width=1280, **options):
+    def shown(comparison, width=1280, **options):
         comparison.save_html(path := tmp_path / "report.html")
-        pages.append(page := browser.new_page(viewport={"width": width, "height": 800}, **options))
-        page.on("pageerror", lambda error: troubles.append(error))
-        page.on("console", lambda message: troubles.append(message.text))
-        page.on("request", lambda request: request.url == path.as_uri() or troubles.append(request.url))
-        page.goto(path.as_uri())
-        return page
+        return pages.enter_context(opened(browser, path, width, **options))
 
-    yield opened
-    for page in pages:
-        page.close()
-    assert not troubles
+    with ExitStack() as pages:
+        yield shown
 
 
 def test_it_shows_the_figures_and_marks_each_fold(show):
@@ -157,6 +142,7 @@ def test_a_transcripts_text_stays_text(show):
     messages = [user(MARKUP), *forgetful(12)[2:], assistant(MARKUP), user(MARKUP), assistant(MARKUP)]
     page = show(replay({"model": MARKUP, "messages": messages}, 1200))
     page.click("summary >> nth=0")
+    page.wait_for_selector("details >> nth=0 >> pre")
     assert page.locator("pre").first.evaluate("(node) => JSON.stringify(node.textContent)") == (
         page.evaluate("JSON.stringify(detail().messages[0].text)")
     )

@@ -90,7 +90,7 @@ class _Player:
         same, kept = self.sent.receive(view, call.end, caching)
         self.whole.receive(history, call.end, caching)
         usage, whole, pieces = self.sent.bill.calls[-1], self.whole.bill.calls[-1], self.sent.pieces
-        if fit and receipt.usage:
+        if fit and (receipt.usage or receipt.is_folded):
             fit.observe(usage)  # as the proxy would
         is_whole = self.sent.blocks == self.whole.blocks
         needed = list(call.names) if whole.input > self.budget or not is_whole else []
