@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import dropwhile, takewhile
 from typing import Any
@@ -41,7 +42,7 @@ def _runs(messages: list[Json], began: float) -> Iterator[LoggedRun]:
             kept = dropwhile(lambda each: each["info"].get("id", "") != tail, messages[: index - 1])  # noqa: B023
             context, began = [context[-1], message, *kept], now + 1
             continue
-        if info.get("role") == "assistant" and any(began < each < now for each in clearings):
+        if info.get("role") == "assistant" and bisect_right(clearings, began) < bisect_left(clearings, now):
             yield _run(context, began)
             began = now
         context.append(message)
