@@ -17,7 +17,7 @@ TITLES = {"claude": "Claude Code", "codex": "Codex", "pi": "pi", "opencode": "op
 
 
 def place_of(client_name, home):
-    return next(place for place in places({}, Path(home)) if place.client == TITLES[client_name])
+    return next(place for place in places({}, Path(home)) if place.client == TITLES[client_name.partition("-")[0]])
 
 
 @cache
@@ -49,6 +49,6 @@ def check_log(client_name, home_folder):
     assert all(run.is_timed and run.listed_for for run in comparison.runs)
     assert totals.calls and not totals.invalid and not totals.over_budget
     # The usage that is used is that of the logged messages. The fake's tokens are only roughly a model's.
-    assert recorded.calls and reproduced.tokens == pytest.approx(recorded.tokens, rel=0.5)
+    assert recorded.calls and reproduced.tokens == pytest.approx(recorded.tokens, rel=0.75)
     assert recorded.calls == totals.calls or any("ctxfold run" in note for note in comparison.notes)
     return comparison

@@ -102,9 +102,10 @@ class TestPi:
             records = self.with_entry(records, type="message", message=message)
         assert "shown" in said(records) and "secret" not in said(records)
 
-    def test_a_fork_has_only_its_own_calls(self, records):
+    def test_a_fork_has_only_its_own_calls(self, records, tmp_path):
         records[0] |= {"parentSession": "other.jsonl", "timestamp": records[-2]["timestamp"]}
-        assert calls(records) == [0, 1]
+        (tmp_path / "log").write_text(lines(records), "utf-8")
+        assert calls(records) == [0, 1] and not replay(tmp_path / "log").warnings
 
     def test_the_first_version_has_no_ids(self, records):
         expected, ids = said(records), [each["id"] for each in records]
@@ -177,7 +178,7 @@ class TestGemini:
 class TestUnderCtxfoldRun:
     @staticmethod
     def played(records, tmp_path):
-        (tmp_path / "log").write_text(lines(records))
+        (tmp_path / "log").write_text(lines(records), "utf-8")
         return replay(tmp_path / "log", 12_000, strategies=[], budgets=[])
 
     @staticmethod
@@ -198,6 +199,15 @@ class TestUnderCtxfoldRun:
         records[0]["message"]["content"] = f"This session is being continued. {OPENING}0123]"
         comparison = self.played(records, tmp_path)
         assert comparison.runs[0].fixed < 100 and not comparison.recorded.calls
+
+    def test_a_fall_is_seen_across_the_clients_own_clearing(self, tmp_path):
+        [export] = records_of("opencode")
+        messages = export["messages"] = export["messages"][:5]
+        tool = next(part for part in messages[1]["parts"] if part["type"] == "tool")
+        tool["state"]["time"]["compacted"] = messages[4]["info"]["time"]["created"] - 1
+        assert self.played([export], tmp_path).recorded.calls == 4
+        messages[4]["info"]["tokens"]["cache"]["read"] = 2_000
+        assert self.played([export], tmp_path).recorded.calls == 3
 
     def test_dropped_reasoning_is_no_fold(self, tmp_path):
         records = self.shrunk(metered(24, fixed=3_000, rows=60), 16, 9_000)

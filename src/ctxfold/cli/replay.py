@@ -30,7 +30,7 @@ def command(
     source: Annotated[
         str | None,
         typer.Argument(
-            metavar="[FILE_OR_FOLDER]",
+            metavar="FILE_OR_FOLDER",
             help="Messages, request bodies or agents' logs. Without it, your coding clients' logs are offered.",
         ),
     ] = None,

@@ -20,6 +20,7 @@ from ctxfold.messages import Json
 from ctxfold.replay import transcripts
 from ctxfold.replay.comparison import Comparison
 from ctxfold.replay.questions import Question
+from ctxfold.replay.receipts import INHERITED
 from ctxfold.replay.records import OPENERS
 from ctxfold.replay.transcripts import Transcript
 from ctxfold.replay.trial import AUTO, WITH_SUMMARY, Budget, Plan, Policy, Run, try_out
@@ -136,6 +137,8 @@ def _queue(source: Source, skipped: list[CtxfoldError]) -> Iterator[Queued]:
         except CtxfoldError as error:
             skipped.append(error)
             found = []
+        # Between two compactions there may be no call.
+        found = [each for each in found if set(each.receipts.values()) - {INHERITED}] or found
         for number, transcript in enumerate(found, 1):
             yield transcript, (done + size * number / len(found)) / total
         done += size
