@@ -6,96 +6,23 @@ each request goes to it directly and through each proxy in turn. `--llama` runs 
 
 import argparse
 import asyncio
-import http.client
-import json
 import math
-import multiprocessing
 import os
 import re
-import socket
 import statistics
-import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from contextlib import ExitStack
 
 import generated
-import peers  # noqa: F401  # switches off the peers' use of the network
+from servers import APIS, EVENTS, body_of, connect, ctxfold, headroom, in_turn, post, serve, upstream
+from timing import header, row
 
-from ctxfold import formats
-from ctxfold.messages import Tool
 from tests.relay import long_talk
-from tests.relay.harness import serve
-from tests.support.fake_provider import Reply, replies
-from tests.support.llama import free_port, llama_server, running
+from tests.support.llama import llama_server
 
 SIZE, WARM_UP, REQUESTS = 400_000, 5, 40
 FOLDING, ROOMY = 32_000, 500_000  # budgets
-EVENTS, PAUSE = 100, 0.05  # of a stream
-APIS = {"chat": ("/v1/chat/completions", "gpt-4.1"), "anthropic": ("/v1/messages", "claude-opus-5")}
-HEADERS = {"content-type": "application/json", "authorization": "Bearer none", "anthropic-version": "2023-06-01"}
-READ = {"name": "read", "description": "Read a file.", "parameters": {"type": "object"}}
-
-
-async def answer(reader, writer):
-    """An upstream that spends as little as it can. Each event of a stream says when it was sent."""
-    with suppress(asyncio.IncompleteReadError, ConnectionError):
-        while head := (await reader.readuntil(b"\r\n\r\n")).lower():
-            length = re.search(rb"content-length: (\d+)", head)
-            body = await reader.readexactly(int(length[1]) if length else 0)
-            if re.search(rb'"stream": ?true', body[:100]):
-                writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")
-                for _ in range(EVENTS):
-                    writer.write(b'data: {"choices":[{"delta":{"content":"sent at %f"}}]}\n\n' % time.monotonic())
-                    await asyncio.sleep(PAUSE)
-                writer.write(b'data: {"choices":[{"delta":{},"finish_reason":"stop"}]}\n\ndata: [DONE]\n\n')
-                break
-            api = "anthropic" if b"/v1/messages" in head else "chat"
-            whole = replies.WHOLE[api](
-                {"model": APIS[api][1]}, Reply("Done."), replies.Usage(len(body) // 4 + 1, 0, 2), "1"
-            )
-            data = json.dumps(whole).encode()
-            writer.write(
-                b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%s" % (len(data), data)
-            )
-    writer.close()
-
-
-def run_upstream(listener):
-    async def forever():
-        await (await asyncio.start_server(answer, sock=listener, backlog=1024, limit=2**22)).serve_forever()
-
-    asyncio.run(forever())
-
-
-@contextmanager
-def upstream():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        process = multiprocessing.Process(target=run_upstream, args=(listener,), daemon=True)
-        process.start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}", process
-        process.kill()
-
-
-@contextmanager
-def headroom(command, url, folder):
-    port = free_port()
-    flags = f"--port {port} --openai-api-url {url} --anthropic-api-url {url} --no-rate-limit --no-subscription-tracking"
-    vocabularies = next(Path(command).parents[1].glob("lib/*/site-packages/litellm/litellm_core_utils/tokenizers"), "")
-    env = {**os.environ, "HOME": folder, "TIKTOKEN_CACHE_DIR": str(vocabularies), "HF_HUB_OFFLINE": "1"}
-    with running([command, "proxy", *flags.split()], port, "/livez", seconds=300, env=env) as process:
-        yield f"http://127.0.0.1:{port}", process
-
-
-def body_of(api, messages, **fields):
-    format = formats.named(api)
-    body = formats.convert([formats.named("chat").read(message) for message in messages], format)
-    body = {**fields, "model": APIS[api][1], "max_tokens": 1000, "tools": [format.tool(Tool(**READ))], **body}
-    return json.dumps(body, ensure_ascii=False).encode()
 
 
 def growing(api, language):
@@ -105,41 +32,13 @@ def growing(api, language):
     return [body_of(api, messages[:end]) for end in range(middle - REQUESTS - 2 * WARM_UP, middle + REQUESTS, 2)]
 
 
-def connect(url):
-    return http.client.HTTPConnection(url.removeprefix("http://"), timeout=300)
-
-
-def timed(connection, path, body):
-    started = time.perf_counter()
-    connection.request("POST", path, body, HEADERS)
-    response = connection.getresponse()
-    text = response.read()
-    assert response.status == 200 and not response.getheader("x-ctxfold-notice"), (text, response.getheaders())
-    return (time.perf_counter() - started) * 1000
-
-
-def cpu_ms(process):
-    """The time that a process has spent on a core, which a busy machine distorts far less."""
-    return sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{process.pid}/task").glob("*/schedstat")) / 1e6
-
-
 def latency(servers):
-    print(f"Added to a request of {SIZE // 1000} KB, in ms: median (90th percentile; median CPU) of {REQUESTS}")
+    print(f"Added to a request of {SIZE // 1000} KB, over {REQUESTS} requests.")
+    header("API", "Language", "Proxy", "Median", "90th percentile", "Median CPU")
     for api, language in [("chat", "English"), ("anthropic", "English"), ("chat", "Chinese")]:
-        connections = {name: connect(url) for name, (url, _) in servers.items()}
-        wall, cpu = {name: [] for name in servers}, {name: [] for name in servers}
-        for body in growing(api, language):
-            for name, (_, process) in servers.items():
-                before = cpu_ms(process)
-                wall[name].append(timed(connections[name], APIS[api][0], body))
-                time.sleep(0.02)  # for what a server does after it has answered
-                cpu[name].append(cpu_ms(process) - before)
-        direct = statistics.median(wall.pop("direct")[WARM_UP:])
-        for name, times in wall.items():
-            deciles, spent = statistics.quantiles(times[WARM_UP:], n=10), statistics.median(cpu[name][WARM_UP:])
-            print(
-                f"  {api:<10}{language:<9}{name:<22}{deciles[4] - direct:7.1f} ({deciles[8] - direct:.1f}; {spent:.1f})"
-            )
+        for name, (added, cpu) in in_turn(servers, [(APIS[api][0], body) for body in growing(api, language)]).items():
+            deciles = statistics.quantiles(added[WARM_UP:], n=10)
+            row(api, language, name, deciles[4], deciles[8], statistics.median(cpu[WARM_UP:]))
 
 
 async def stream(url, body):
@@ -175,9 +74,9 @@ async def concurrency(url):
     others = streams(url, 20)
     await asyncio.sleep(1)
     started = time.monotonic()
-    took = await asyncio.to_thread(timed, connect(url), APIS["chat"][0], huge)
-    during = lateness(await others, started, started + took / 1000)
-    print(f"20 streams, while a new history of {len(huge) / 1e6:.1f} MB is folded in {took:.0f} ms: {during}")
+    _, took = await asyncio.to_thread(post, connect(url), APIS["chat"][0], huge)
+    during = lateness(await others, started, started + took)
+    print(f"20 streams, while a new history of {len(huge) / 1e6:.1f} MB is folded in {took:.2f} s: {during}")
 
 
 def llama(apis):
@@ -193,7 +92,7 @@ def main(headroom_command):
         servers = {"direct": stack.enter_context(upstream())}
         url = servers["direct"][0]
         for name, budget in [("ctxfold, folding", FOLDING), ("ctxfold, all fits", ROOMY)]:
-            servers[name] = stack.enter_context(serve(url, "--budget", budget, "--store", f"{folder}/{budget}.db"))
+            servers[name] = stack.enter_context(ctxfold(url, budget, folder))
         if headroom_command:
             servers["Headroom"] = stack.enter_context(headroom(headroom_command, url, folder))
         latency(servers)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 HOMES = {
     "ctxfold": "own:Ctxfold",
+    "cliff": "cliff:Cliff",
     "pydantic": "harness:Tiered",
     "pydantic_estimated": "harness:TieredByEstimate",
     "pydantic_without_usage": "harness:TieredWithoutUsage",
