@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 from functools import cache
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 
 import anthropic
@@ -24,6 +24,7 @@ from timing import header, row, seconds
 from ctxfold import Context, count_tokens, formats, shrink, wrap
 
 MODELS = {"chat": "gpt-4o", "responses": "gpt-5", "anthropic": "claude-sonnet-4-5", "gemini": "gemini-2.5-pro"}
+MODELS["converse"] = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
 SMALL, LARGE = 100, 2_000  # messages
 STEPS, BUDGET, AMPLE = 60, 16_000, 10**7
 FOLDER = tempfile.TemporaryDirectory()
@@ -37,7 +38,7 @@ def new_store():
 def converted(api, length, language, source=tool_loop):
     """A request, and the length of its list at each of the last STEPS calls."""
     read = [formats.named("chat").read(message) for message in source(length + 2 * STEPS, language)]
-    body = formats.convert(read, api) | {"model": MODELS[api]}
+    body = formats.convert(read, api) | {"modelId" if api == "converse" else "model": MODELS[api]}
     roles = [formats.named(api).read(message).role for message in formats.listed(body)]
     ends = [end for end in range(1, len(roles)) if roles[end] == "assistant" != roles[end - 1]]
     return body, ends[-STEPS:]
@@ -49,7 +50,7 @@ def as_object(api, message):
         return genai.types.Content(**message)
     if api == "responses" and message.get("type") == "function_call":
         return openai.types.responses.ResponseFunctionToolCall(**message)
-    if api == "responses" or message["role"] != "assistant":
+    if api in ("responses", "converse") or message["role"] != "assistant":
         return message
     if api == "chat":
         return openai.types.chat.ChatCompletionMessage(**message)
@@ -57,13 +58,13 @@ def as_object(api, message):
     return message | {"content": [kinds[block["type"]](**block) for block in message["content"]]}
 
 
-def played(length, api="chat", language="English", style="", source=tool_loop, **settings):
-    """The cold call, then the median step without a fold, and with one."""
+def calls(length, api="chat", language="English", style="", source=tool_loop, **settings):
+    """Yields each call's time, and whether it folded."""
     body, ends = converted(api, length, language, source)
     field, context = formats.named(api).list_field, Context(**{"budget": BUDGET, "store": new_store()} | settings)
     messages = [as_object(api, message) for message in body[field]] if style == "objects" else body[field]
     context = context.open() if style == "async" else context  # so that its report is seen outside the task
-    times, view, done = {True: [], False: []}, [], 0
+    view, done = [], 0
 
     def fit(request):
         view[:] = (loop.run(context.afit_request(request)) if style == "async" else context.fit_request(request))[field]
@@ -71,18 +72,33 @@ def played(length, api="chat", language="English", style="", source=tool_loop, *
     with context, asyncio.Runner() as loop:
         for end in ends:
             request = body | {field: view + messages[done:end] if style == "fed back" else messages[:end]}
-            taken = seconds(fit, json.loads(json.dumps(request)) if style == "parsed" else request)
-            if done:
-                times[context.report.folded].append(taken)
-            else:
-                cold = taken
+            yield seconds(fit, json.loads(json.dumps(request)) if style == "parsed" else request), context.report.folded
             done = end
-    return cold, *(statistics.median(times[folded] or [0]) or "" for folded in (False, True))
+
+
+def medians(timed):
+    """The cold call, then the median step without a fold, and with one."""
+    (cold, _), *later = timed
+    times = ([taken for taken, folded in later if folded == wanted] for wanted in (False, True))
+    return cold, *(statistics.median(each) if each else "" for each in times)
+
+
+def played(length, **way):
+    return medians(calls(length, **way))
+
+
+def steps_in_turn(ways):
+    """The median step of each way. They take turns of ten calls, so that a busy machine slows them all alike."""
+    players, times = [calls(LARGE, api, style=style) for api, style in ways], [[] for _ in ways]
+    for _ in range(0, STEPS, 10):
+        for player, timed in zip(players, times, strict=True):
+            timed += islice(player, 10)
+    return [medians(timed)[1] for timed in times]
 
 
 def ways_to_fit():
     ways = {"Nothing to fold": {"budget": AMPLE}}
-    for api, title in ((name, formats.named(name).title) for name in ("chat", "responses", "anthropic", "gemini")):
+    for api, title in ((name, formats.named(name).title) for name in MODELS):
         ways |= {title: {"api": api}, f"{title}, SDK objects": {"api": api, "style": "objects"}}
         ways |= {f"{title}, Chinese": {"api": api, "language": "Chinese"}}
     ways |= {
@@ -100,7 +116,7 @@ def ways_to_fit():
 
 def steps():
     for api in MODELS:
-        played(4, api, budget=4_000)
+        played(4, api=api, budget=4_000)
     print(f"\n`fit_request` into {BUDGET:,} tokens, on histories of {SMALL} and of {LARGE:,} messages.")
     header("Way", *(f"{what}, {size}" for what, size in product(("Cold", "Step", "Fold"), ("small", "large"))))
     for title, way in ways_to_fit().items():
@@ -171,8 +187,8 @@ def wrapped_times(language, length):
         }
         for way, prepare in ways.items():
             send = sender(api, prepare)
-            calls = [seconds(send, body | {field: body[field][:end]}) for end in ends[:6]]
-            times[f"{title}, {way}"] = statistics.median(calls[1:])
+            taken = [seconds(send, body | {field: body[field][:end]}) for end in ends[:6]]
+            times[f"{title}, {way}"] = statistics.median(taken[1:])
     return times
 
 
