@@ -27,8 +27,13 @@ class Driver(Protocol):
 
     def reading(self) -> AbstractContextManager[Session]: ...
 
-    def writing(self, owner: bytes, scope: bytes | None = None) -> AbstractContextManager[Session]:
-        """A transaction that is the only writer of this scope, or with none, of all that the owner has."""
+    def writing(
+        self, owner: bytes, scope: bytes | None = None, *, flush: bool = True
+    ) -> AbstractContextManager[Session]:
+        """A transaction that is the only writer of this scope, or with none, of all that the owner has.
+
+        Without `flush` it does not wait for the disk, so a power cut may undo it, whole, until the next one that does.
+        """
 
     def note_deletion(self, session: Session) -> None:
         """Record, in the transaction that deletes rows, that a `scrub` is owed."""

@@ -38,7 +38,9 @@ class _Connection(psycopg.Connection[Row]):
             self.cursor().executemany(sql.replace("?", "%s"), rows)
 
     @contextmanager
-    def locked(self, *, exclusive: bytes, shared: bytes = b"", patience: float = PATIENCE) -> Iterator[None]:
+    def locked(
+        self, *, exclusive: bytes, shared: bytes = b"", patience: float = PATIENCE, flush: bool = True
+    ) -> Iterator[None]:
         """A transaction under advisory locks. After a failure, closing the connection is what rolls it back."""
         locks = [f"pg_advisory_xact_lock_shared({int.from_bytes(shared, signed=True)})"] if shared else []
         locks.append(f"pg_advisory_xact_lock({int.from_bytes(exclusive, signed=True)})")
@@ -47,7 +49,7 @@ class _Connection(psycopg.Connection[Row]):
             f"SET LOCAL lock_timeout = {PATIENCE * 800:.0f};"
             # A replica that freezes must not keep its locks.
             f"SET LOCAL idle_in_transaction_session_timeout = {patience * 4000:.0f};"
-            f"SELECT {', '.join(locks)}"
+            f"{'' if flush else 'SET LOCAL synchronous_commit = off;'}SELECT {', '.join(locks)}"
         )
         self.patience = patience
         yield
@@ -136,12 +138,12 @@ class Postgres:
             pool.seats.release()
 
     @contextmanager
-    def writing(self, owner: bytes, scope: bytes | None = None) -> Iterator[_Connection]:
+    def writing(self, owner: bytes, scope: bytes | None = None, *, flush: bool = True) -> Iterator[_Connection]:
         with self.reading() as connection:
             if scope is None:
                 transaction = connection.locked(exclusive=owner[:8], patience=BULK_PATIENCE)
             else:
-                transaction = connection.locked(shared=owner[:8], exclusive=scope[8:])
+                transaction = connection.locked(shared=owner[:8], exclusive=scope[8:], flush=flush)
             with transaction:
                 yield connection
 

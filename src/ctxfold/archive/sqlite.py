@@ -21,6 +21,8 @@ PATIENCE = 30.0  # seconds to wait for another writer
 
 
 class _Connection(sqlite3.Connection):
+    flushes = True
+
     def run(self, sql: str, *parameters: Any) -> list[Row]:
         return self.execute(sql, parameters).fetchall()
 
@@ -28,7 +30,10 @@ class _Connection(sqlite3.Connection):
         self.executemany(sql, rows)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, flush: bool = True) -> Iterator[None]:
+        if flush != self.flushes:
+            self.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
+            self.flushes = flush
         with self:
             self.execute("BEGIN IMMEDIATE")
             yield
@@ -60,11 +65,6 @@ class _Line:
         finally:
             self.lock.release()
 
-    @contextmanager
-    def transaction(self) -> Iterator[_Connection]:
-        with self.session() as connection, connection.transaction():
-            yield connection
-
     def hang_up(self) -> None:
         """Call this with the lock held."""
         if self.connection:
@@ -84,8 +84,10 @@ class _Sqlite:
     def reading(self) -> AbstractContextManager[_Connection]:
         return self._reader.session()
 
-    def writing(self, owner: bytes, scope: bytes | None = None) -> AbstractContextManager[_Connection]:
-        return self._writer.transaction()
+    @contextmanager
+    def writing(self, owner: bytes, scope: bytes | None = None, *, flush: bool = True) -> Iterator[_Connection]:
+        with self._writer.session() as connection, connection.transaction(flush):
+            yield connection
 
     def note_deletion(self, session: Session) -> None:
         session.run(f"PRAGMA user_version = {_scrubs_owed(session) + 1}")

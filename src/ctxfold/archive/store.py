@@ -73,14 +73,20 @@ class Archive:
         return self._driver.exists
 
     def commit(
-        self, scope: Scope, links: Sequence[Link] = (), head: Head | None = None, records: Sequence[Record] = ()
+        self,
+        scope: Scope,
+        links: Sequence[Link] = (),
+        head: Head | None = None,
+        records: Sequence[Record] = (),
+        flush: bool = True,
     ) -> list[bytes]:
         """Store all of it or none. Returns the stored value of each record, which is the first one ever written.
 
-        `links` are consecutive, and `head` takes the place of the head that they extend.
+        `links` are consecutive, and `head` takes the place of the head that they extend. What no view depends on
+        needs no `flush`, which waits for the disk.
         """
         owner, place, by_proxy = id_of(scope.owner), scope_id(scope), int(self.is_proxys)
-        with self._driver.writing(owner, place) as session:
+        with self._driver.writing(owner, place, flush=flush) as session:
             now = time.time()
             new = _new_links(session, place, links, base=links[0].parent if links else head.tip if head else b"")
             session.run(

@@ -77,7 +77,7 @@ class Records(NamedTuple):
     def keep(self, history: History, sent: Sent, is_kept_whole: bool) -> Sent:
         """Store the originals alone, if they are all to be kept, or if those that are stored might expire."""
         if is_kept_whole or (sent.saved.length and time.monotonic() - sent.saved.at > RENEWAL_SECONDS):
-            self._store(history, sent.saved)
+            self._store(history, sent.saved, flush=bool(self.scope.conversation))
             return sent._replace(saved=Saved(len(history.entries), time.monotonic()))
         return sent
 
@@ -85,9 +85,10 @@ class Records(NamedTuple):
         """So that other processes fold at the same step. It is no reason to create the store, or to fail."""
         with suppress(StoreError):
             if history.entries and self.archive.exists:
-                self.archive.commit(self.scope, records=[stored_format.usage_record(self.filed, sent, history.tip)])
+                record = stored_format.usage_record(self.filed, sent, history.tip)
+                self.archive.commit(self.scope, records=[record], flush=False)
 
-    def _store(self, history: History, saved: Saved, records: Sequence[Record] = ()) -> list[bytes]:
+    def _store(self, history: History, saved: Saved, records: Sequence[Record] = (), flush: bool = True) -> list[bytes]:
         entries, start = history.entries, history.start
         system = tuple(encode(entry.message.raw) for entry in entries[:start])
         head = Head(
@@ -101,7 +102,7 @@ class Records(NamedTuple):
                 )
                 for each in entries[first:]
             ]
-            return self.archive.commit(self.scope, links, head, records)
+            return self.archive.commit(self.scope, links, head, records, flush)
 
         try:
             return commit(max(saved.length, start))

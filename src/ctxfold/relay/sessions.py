@@ -80,7 +80,7 @@ class Session(NamedTuple):
     def remember(self, fit: Fit, even_unfolded: bool = False) -> None:
         if self.name and (even_unfolded or fit.report.folded):
             record = session_record(self.name, fit.format.name, fit.root, fit.tip)
-            self.archive.commit(self.scope, records=[record])
+            self.archive.commit(self.scope, records=[record], flush=False)
 
     def earlier(self, fit: Fit) -> list[list[Json]]:
         """Each other history of the session as far as its last fold, the oldest first."""
