@@ -94,9 +94,12 @@ def crowd(runs, options):
     bodies = [servers.body_of("chat", tool_loop(CROWD_MESSAGES, seed=seed)) for seed in range(options.crowd)]
 
     def outcome(start, *flags):
-        with tempfile.TemporaryDirectory() as folder, servers.upstream() as (url, _):
-            with start(url, CROWD_BUDGET, folder, *flags) as (address, _):
-                return rush(address, bodies)
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            servers.upstream() as (url, _),
+            start(url, CROWD_BUDGET, folder, *flags) as (address, _),
+        ):
+            return rush(address, bodies)
 
     unfolded, seconds = zip(*map(outcome, CONTENDERS.values()), strict=True)
     row(f"{options.crowd:,} new conversations over budget at once: sent unfolded", *unfolded, "")

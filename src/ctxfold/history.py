@@ -29,7 +29,7 @@ _HEADING = lazy(
 )
 _PRIORITIES: dict[object, int] = {"low": -1, "normal": 0, "high": 1, None: 0, -1: -1, 0: 0, 1: 1}
 _CONTENT = ("message", "tokens", "size", "reasoning", "once", "most_images", "digest", "stamped")
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+_sorted_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
 class History(NamedTuple):
@@ -55,8 +55,12 @@ def hashed(data: bytes) -> bytes:
     return blake2b(data, digest_size=16).digest()
 
 
+def canonical(value: object) -> bytes:
+    return _sorted_json(value).encode()
+
+
 def fingerprint(value: object) -> bytes:
-    return hashed(_canonical(value).encode())
+    return hashed(canonical(value))
 
 
 def next_key(parent: bytes, entry: Entry, is_preamble: bool) -> bytes:
@@ -81,19 +85,19 @@ class EntryFactory(NamedTuple):
     def read(self, raw: Json) -> Entry:
         """An entry that has no place yet."""
         message = self.format.read(raw)
-        canonical = _canonical(self.format.identity(raw)).encode()
-        if len(canonical) > MAX_MESSAGE_BYTES:
-            raise FormatError(f"It has {len(canonical):,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}.")
+        identity = canonical(self.format.identity(raw))
+        if len(identity) > MAX_MESSAGE_BYTES:
+            raise FormatError(f"It has {len(identity):,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}.")
         tokens, reasoning = self.counter.message(message), sum(map(self.counter.reasoning, message.parts))
         stamped = any(_MARK.match(part.text) for part in message.parts)
         entry = Entry(
             message,
             tokens,
-            size=len(canonical),
+            size=len(identity),
             reasoning=reasoning,
             once=self.counter.once(message),
             most_images=self.counter.most_images(message.parts),
-            digest=hashed(canonical),
+            digest=hashed(identity),
             stamped=stamped,
         )
         if TAGS.isdisjoint(raw):

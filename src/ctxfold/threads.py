@@ -7,7 +7,7 @@ from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
+    from asyncio import AbstractEventLoop, Future
     from concurrent.futures import Executor
 
 _T = TypeVar("_T")
@@ -16,9 +16,9 @@ _T = TypeVar("_T")
 caller_loop: ContextVar[AbstractEventLoop | None] = ContextVar("caller_loop", default=None)
 
 
-async def run_off_loop(work: Callable[[], _T], executor: Executor | None = None) -> _T:
+def run_off_loop(work: Callable[[], _T], executor: Executor | None = None) -> Future[_T]:
     import asyncio
 
     loop, variables = asyncio.get_running_loop(), copy_context()
     variables.run(caller_loop.set, loop)
-    return await loop.run_in_executor(executor, variables.run, work)
+    return loop.run_in_executor(executor, variables.run, work)

@@ -62,8 +62,10 @@ def test_headers_unknown_fields_and_odd_text_pass_through(fake, url):
 
 def test_fields_that_do_not_change_keep_their_spelling(fake, url):
     fields = [b'"t\\u006fp_p" :\n1.0e0', b'"messages": [ {"role": "user", "content": "\\u4f60"} ]', b'"model":"gpt-4o"']
-    assert http.post(url + PATHS["chat"], content=b" {\r\n %s\t}\n" % b" , ".join(fields)).is_success
-    assert posts(fake)[0].raw == b"{%s}" % b",".join(fields)
+    tool = b'{"type": "function", "function": {"name": "r\\u0065ad"}}'
+    content = b' {\r\n %s, "tools": [%s]\t}\n' % (b" , ".join(fields), tool)
+    assert http.post(url + PATHS["chat"], content=content).is_success
+    assert posts(fake)[0].raw.startswith(b'{%s,"tools":[%s,{' % (b",".join(fields), tool))
 
 
 @pytest.mark.parametrize("stream", [False, True])

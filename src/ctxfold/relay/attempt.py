@@ -78,7 +78,8 @@ class Attempt:
             self._fall_back("not-folded", self._route.obstacle or _FOREIGN, strict_status=400)
             return
         try:
-            self._body = Body(self.content, self._request.headers.get("content-encoding", ""))
+            encoding = self._request.headers.get("content-encoding", "")
+            self._body = Body(self.content, encoding, self._relay.memo, self._tally.owner)
             request = self._format.unpack(self._body.fields)
         except FormatError as error:
             self._fall_back("not-understood", str(error))

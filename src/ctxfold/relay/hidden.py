@@ -20,12 +20,16 @@ from ctxfold.entries import HIDDEN_TAG
 from ctxfold.formats.blocks import unmarked
 from ctxfold.formats.replies import Replies
 from ctxfold.formats.values import as_object
-from ctxfold.history import fingerprint, hashed
-from ctxfold.messages import Json, Part, Request
+from ctxfold.history import canonical, fingerprint, hashed
+from ctxfold.messages import Json, Message, Part, Request
 from ctxfold.relay.held_text import HeldText
+from ctxfold.relay.memo import Memo
+from ctxfold.tokens.counter import Recent
 
 _BILLING_HEADER = "x-anthropic-billing-header:"  # a system block of Claude Code's, which can change with each request
 _PROMPTS_ON_SERVER = ("prompt", "cachedContent", "cached_content")
+
+_prompts = Recent[bytes]()
 
 
 class HiddenReply(NamedTuple):
@@ -33,6 +37,13 @@ class HiddenReply(NamedTuple):
 
     messages: list[Json]
     owed: list[tuple[int, Json]]  # our results that belong among the client's, each with its call's position
+
+
+class _Digested(NamedTuple):
+    raw: Json  # kept, so that its identity is not used again
+    is_reply: bool
+    gist: bytes
+    digest: bytes
 
 
 class _Run(NamedTuple):
@@ -68,8 +79,8 @@ class HiddenRounds:
     They are all filed under the conversation's first reply, so a history is read only as far as its last one.
     """
 
-    def __init__(self, archive: Archive, scope: Scope, api: Replies, request: Request) -> None:
-        self._archive, self._scope, self._api, self._request = archive, scope, api, request
+    def __init__(self, archive: Archive, scope: Scope, api: Replies, request: Request, memo: Memo) -> None:
+        self._archive, self._scope, self._api, self._request, self._memo = archive, scope, api, request, memo
         self._messages = request.messages
         self.has_restored = False
 
@@ -100,23 +111,33 @@ class HiddenRounds:
             self._archive.commit(self._scope, records=[Record(runs[0].node, runs[-1].slot, value, tip)])
 
     def _runs(self, messages: Iterable[Json]) -> Iterator[_Run]:
-        format, gist, numbers, start = self._api.format, sha256(b"hidden rounds"), count(), None
-        source = ahead = _prompt_digest(self._request)
-        for index, raw in enumerate(messages):
-            message = format.read(raw)
-            if message.role == "assistant":
+        gist, numbers, start = sha256(b"hidden rounds"), count(), None
+        source = ahead = self._prompt_digest()
+        for index, message in enumerate(map(self._digested, messages)):
+            if message.is_reply:
                 start, ahead = (index, source) if start is None else (start, ahead)
-                gist.update(b"".join([_gist(part) for part in message.parts]))
-            else:
-                if start is not None:
-                    yield _Run(next(numbers), start, index, gist.digest()[:ID_SIZE], ahead)
-                    start = None
-                if message.role != "system":
-                    texts = [text for part in message.parts for text in (part.text, *(one.data for one in part.media))]
-                    gist.update(to_bytes(f"\0{message.role}\0{''.join(texts)}\0"))
-            source = hashed(source + fingerprint(format.identity(raw)))
+            elif start is not None:
+                yield _Run(next(numbers), start, index, gist.digest()[:ID_SIZE], ahead)
+                start = None
+            gist.update(message.gist)
+            source = hashed(source + message.digest)
         if start is not None:
             yield _Run(next(numbers), start, index + 1, gist.digest()[:ID_SIZE], ahead)
+
+    def _digested(self, raw: Json) -> _Digested:
+        format = self._api.format
+        known: _Digested | None = self._memo.get(key := (format.name, id(raw)))
+        if not known:
+            message, identity = format.read(raw), canonical(format.identity(raw))
+            known = _Digested(raw, message.role == "assistant", _gist_of(message), hashed(identity))
+            self._memo.put(key, known, len(identity))
+        return known
+
+    def _prompt_digest(self) -> bytes:
+        request = self._request
+        system = [(part.text, part.media) for part in request.system if not part.text.startswith(_BILLING_HEADER)]
+        prompt = system, request.tools, [request.body.get(name) for name in _PROMPTS_ON_SERVER]
+        return _prompts.get(prompt, lambda: fingerprint([system, list(map(unmarked, request.tools)), prompt[2]]))
 
     def _restore(self, history: list[Json], run: _Run, truth: HiddenReply) -> None:
         if truth.owed and run.end < len(history):
@@ -141,10 +162,11 @@ class HiddenRounds:
                     call.raw.update(calls[call.id].raw)
 
 
-def _prompt_digest(request: Request) -> bytes:
-    system = [(part.text, part.media) for part in request.system if not part.text.startswith(_BILLING_HEADER)]
-    stored = [request.body.get(name) for name in _PROMPTS_ON_SERVER]
-    return fingerprint([system, [unmarked(tool) for tool in request.tools], stored])
+def _gist_of(message: Message) -> bytes:
+    if message.role == "assistant":
+        return b"".join([_gist(part) for part in message.parts])
+    texts = [text for part in message.parts for text in (part.text, *(one.data for one in part.media))]
+    return b"" if message.role == "system" else to_bytes(f"\0{message.role}\0{''.join(texts)}\0")
 
 
 def _gist(part: Part) -> bytes:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from ctxfold.errors import CtxfoldError
-from ctxfold.messages import Json
 
 MAX_BYTES = 128 * 2**20  # a whole history, so well above what any provider takes in one request
 MAX_DEPTH = 200
@@ -23,12 +22,13 @@ def check_size(size: int) -> None:
         raise Refusal(413, f"The request is larger than {MAX_BYTES // 2**20} MiB.")
 
 
-def check_depth(value: Json) -> None:
-    level: list[Any] = [value]
-    for _ in range(MAX_DEPTH):
-        children = [child for each in level for child in (each.values() if type(each) is dict else each)]
-        if not (level := [child for child in children if type(child) is dict or type(child) is list]):
+def check_depth(value: Any, depth: int) -> None:
+    """`depth` is the number of objects and lists around it."""
+    values = [value]
+    for _ in range(depth, MAX_DEPTH + 1):
+        if not (level := [each for each in values if type(each) is dict or type(each) is list]):
             return
+        values = [child for each in level for child in (each.values() if type(each) is dict else each)]
     raise too_deep()
 
 

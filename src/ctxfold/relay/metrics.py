@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -130,10 +130,13 @@ _HELP = {
 }
 
 
+Counters = dict[str, defaultdict[str, float]]  # by name, then by labels
+
+
 class Metrics:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._counters: dict[str, defaultdict[str, float]] = {name: defaultdict(int) for name in _HELP}
+        self._counters: Counters = {name: defaultdict(int) for name in _HELP}
 
     def add(self, tally: Tally) -> None:
         api = f'api="{tally.api}"'
@@ -157,8 +160,15 @@ class Metrics:
     def render(self) -> str:
         lines = []
         with self._lock:
-            for name, series in self._counters.items():
+            counted = self._counted()
+            for name in _HELP:
+                series = Counter[str]()
+                for counters in counted:
+                    series.update(counters[name])
                 metric = f"ctxfold_{name}_total"
                 lines += [f"# HELP {metric} {_HELP[name]}", f"# TYPE {metric} counter"]
                 lines += [f"{metric}{{{labels}}} {value}" for labels, value in sorted(series.items())]
         return "\n".join([*lines, ""])
+
+    def _counted(self) -> list[Counters]:
+        return [self._counters]

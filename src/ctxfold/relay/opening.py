@@ -46,7 +46,7 @@ class Opening:
         if self.answer is not None or self._is_side_request(request, context, tally):
             return None
         recall = relay.recall and not relay.shadow and offers_recall(self._route, request)
-        rounds = RecallRounds(context, self._route.api, request, session, recall=recall, stretch=not relay.strict)
+        rounds = RecallRounds(relay, context, self._route.api, request, session, recall)
         if session and rounds.fit.report.folded:
             relay.owners.remember(session, tally.owner, self._format, given)
         if relay.is_launched and self._route.purpose == "reply":

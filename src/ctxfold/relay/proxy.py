@@ -16,9 +16,9 @@ from starlette.types import Receive, Scope, Send
 from ctxfold.errors import StoreError
 from ctxfold.relay import code_assist, limits
 from ctxfold.relay.access import check_local, check_named, owner_of
-from ctxfold.relay.compaction import Compactions
 from ctxfold.relay.exchange import Exchange
 from ctxfold.relay.limits import Refusal
+from ctxfold.relay.memo import Memo
 from ctxfold.relay.metrics import Tally, log
 from ctxfold.relay.relay import Relay
 from ctxfold.relay.responses import Head, Output, headers_but
@@ -34,6 +34,7 @@ _TIMEOUT = httpx2.Timeout(3600, connect=10)  # a model can think for long, and a
 _SWEEP_SECONDS = 3600, 86_400  # the least and the most between sweeps, since each may rebuild the file
 _IDLE_SECONDS = 4  # many servers close an idle connection after 5, and a request that meets that is not sent again
 _READY_SECONDS, _OWNER_SECONDS = 2, 600
+_MEMO_BYTES = 24_000_000
 
 
 class Proxy:
@@ -53,8 +54,8 @@ class Proxy:
         if not self.sole_owner:
             upstream_url(upstream)
         self._relay, self._upstream = relay, upstream
-        relay.context.archive.is_proxys = True
-        self._is_local, self._trust_owner, self._retention_days = is_local, trust_owner, retention_days
+        relay.context.archive.is_proxys, relay.memo = True, Memo(_MEMO_BYTES)
+        self._is_local, self._trust_owner, self.retention_days = is_local, trust_owner, retention_days
         no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))  # they are each client's own
         unlimited = httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=_IDLE_SECONDS)
         self._client = httpx2.AsyncClient(timeout=_TIMEOUT, limits=unlimited, cookies=no_cookies)
@@ -144,7 +145,7 @@ class Proxy:
 
     async def _forget(self, request: Request) -> Response:
         check_named(request, owner := owner_of(request, self._trust_owner))
-        self._relay.compactions = Compactions(self._relay.context.archive)  # which holds histories in memory
+        self._relay.drop_texts()
         await self._transport.work(lambda: self._relay.context.forget(owner), _OWNER_SECONDS)
         log.info("Erased the data of %a.", owner)
         return Response(status_code=204)
@@ -159,7 +160,7 @@ class Proxy:
             self._relay.context.close()
 
     async def _sweep(self) -> None:
-        archive, seconds = self._relay.context.archive, self._retention_days * 86_400
+        archive, seconds = self._relay.context.archive, self.retention_days * 86_400
         least, most = _SWEEP_SECONDS
         while seconds:
             try:
@@ -172,11 +173,11 @@ class Proxy:
 
 async def _body(request: Request) -> bytes:
     limits.check_size(int(request.headers.get("content-length", 0)))
-    body = bytearray()
+    chunks, size = [], 0
     async for chunk in request.stream():
-        body += chunk
-        limits.check_size(len(body))
-    return bytes(body)
+        chunks.append(chunk)
+        limits.check_size(size := size + len(chunk))
+    return b"".join(chunks)
 
 
 async def _deliver(output: Output, tally: Tally, request: Request, send: Send) -> None:

@@ -13,6 +13,7 @@ from ctxfold.formats.values import as_object
 from ctxfold.messages import Json, Message, Part, Request
 from ctxfold.relay.hidden import HiddenReply, HiddenRounds, tagged
 from ctxfold.relay.linked import LinkedReplies
+from ctxfold.relay.relay import Relay
 from ctxfold.relay.routes import Route
 from ctxfold.relay.sessions import Session
 
@@ -34,9 +35,9 @@ class RecallRounds:
     fit: Fit
 
     def __init__(
-        self, context: Context, api: Replies, request: Request, session: str, *, recall: bool, stretch: bool
+        self, relay: Relay, context: Context, api: Replies, request: Request, session: str, recall: bool
     ) -> None:
-        self._context, self._api, self._stretch = context, api, stretch
+        self._context, self._api, self._stretch = context, api, not relay.strict
         self._session = Session(context.archive, context.scope, session)
         self._linked = LinkedReplies(context.archive, context.scope, api)
         self._given = self._body = self._linked.restored(request)
@@ -46,7 +47,7 @@ class RecallRounds:
         self.shows_last_only = recall and api.wants_one_text(request.body)
         self.recalls = 0
         if recall:
-            self._hidden = HiddenRounds(context.archive, context.scope, api, request)
+            self._hidden = HiddenRounds(context.archive, context.scope, api, request, relay.memo)
             self._body = request.body | {api.format.list_field: self._hidden.restored()}
         self._fit()
         self._session.remember(self.fit)

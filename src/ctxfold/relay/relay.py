@@ -11,6 +11,7 @@ from ctxfold.conversation.fit import Fit
 from ctxfold.errors import CtxfoldError
 from ctxfold.messages import Request
 from ctxfold.relay.compaction import Compactions
+from ctxfold.relay.memo import Memo
 from ctxfold.relay.metrics import Metrics, Tally
 from ctxfold.relay.routes import Route
 from ctxfold.relay.servers import Server, Servers
@@ -35,6 +36,7 @@ class Relay:
     serves_a_client: bool = False  # one that compacts, though it may name no session
     shadow: bool = False  # fit each request, and send it as it came
     metrics: Metrics = field(default_factory=Metrics, init=False)
+    memo: Memo = field(default_factory=Memo, init=False)  # only a proxy gives it room: a program could edit its values
     owners: Owners = field(default_factory=Owners, init=False)
     servers: Servers = field(default_factory=Servers, init=False)
 
@@ -62,6 +64,11 @@ class Relay:
         model = settings.model or route.model or None
         adjusted = self._adjusted(format=route.api.format.name, model=model, budget=budget, window=window)
         return adjusted.open(owner, self.context.scope.conversation)
+
+    def drop_texts(self) -> None:
+        """Let go of the messages that the relay itself holds in memory."""
+        self.compactions = Compactions(self.context.archive)
+        self.memo.clear()
 
     def record(self, tally: Tally) -> None:
         self.metrics.add(tally)

@@ -53,7 +53,7 @@ class Servers:
 
     async def behind(self, request: httpx2.Request, model: str, transport: Transport) -> Server:
         """The server that a request goes to. Hosted providers of known models are not asked."""
-        root, has_version, _ = str(request.url.copy_with(query=None)).rpartition("/v1/")
+        root, has_version, _ = str(request.url).partition("?")[0].rpartition("/v1/")
         if not has_version or (request.url.scheme == "https" and limits(model) and not _OPEN_WEIGHTS.search(model)):
             return Server()
         asker = root, model, key_digest(request.headers, request.url.params)  # the answer depends on the key

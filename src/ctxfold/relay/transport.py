@@ -6,20 +6,17 @@ Its logic is written once, as coroutines. On a `BlockingTransport` they never su
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from concurrent.futures import wait
 from typing import Any, Protocol, TypeVar
 
 import httpx2
 
+from ctxfold.relay.waiting import pool
 from ctxfold.threads import run_off_loop
 
 T = TypeVar("T")
 Sign = Callable[[httpx2.Request], Awaitable[None]]
-
-_WORKERS = 64  # far more than there are cores, because most wait for a store or a summariser
 
 
 class Transport(Protocol):
@@ -31,7 +28,7 @@ class Transport(Protocol):
     async def close(self, response: httpx2.Response) -> None: ...
 
     async def work(self, job: Callable[[], T], seconds: float) -> T:
-        """Run a job on another thread. Raises `TimeoutError` after `seconds`, and leaves the job to end by itself."""
+        """Run a job on another thread. Raises `TimeoutError` as `Pool.waits` says, and lets the job go on."""
 
 
 class AsyncTransport:
@@ -51,8 +48,13 @@ class AsyncTransport:
         await response.aclose()
 
     async def work(self, job: Callable[[], T], seconds: float) -> T:
-        async with asyncio.timeout(seconds):
-            return await run_off_loop(job, _workers(os.getpid()))
+        future, waits = run_off_loop(job, pool()), pool().waits(seconds)
+        try:
+            while not future.done():
+                await asyncio.wait([future], timeout=next(waits))
+            return future.result()
+        finally:
+            future.cancel()
 
 
 class BlockingTransport:
@@ -72,9 +74,11 @@ class BlockingTransport:
         response.close()
 
     async def work(self, job: Callable[[], T], seconds: float) -> T:
-        future = _workers(os.getpid()).submit(job)
+        future, waits = pool().submit(job), pool().waits(seconds)
         try:
-            return future.result(seconds)
+            while not future.done():
+                wait([future], next(waits))
+            return future.result()
         finally:
             future.cancel()
 
@@ -94,9 +98,3 @@ async def read(transport: Transport, response: httpx2.Response) -> bytes:
         return b"".join([chunk async for chunk in transport.chunks(response)])
     finally:
         await transport.close(response)
-
-
-@cache
-def _workers(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, because a fork does not bring the threads along."""
-    return ThreadPoolExecutor(_WORKERS, "ctxfold")

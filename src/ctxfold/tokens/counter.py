@@ -50,8 +50,8 @@ class Counter:
     def __init__(self, text: Count, margin: float) -> None:
         self.text = text
         self.margin = margin  # how far the provider's count may exceed ours, as a share
-        self._systems, self._preambles = _Recent[int](), _Recent[int]()
-        self._variants = _Recent[Counter]()
+        self._systems, self._preambles = Recent[int](), Recent[int]()
+        self._variants = Recent[Counter]()
         self.deferred: dict[str, int] = {}  # the tokens of each tool that the prompt has only where it is loaded
 
     def for_request(self, request: Request) -> Counter:
@@ -215,7 +215,7 @@ def output_schema(settings: Json) -> Any:
     return field(holder or field(settings.get("response_format"), "json_schema"), "schema")
 
 
-class _Recent(Generic[_T]):
+class Recent(Generic[_T]):
     """What was made of the last few contents. Comparing with a private copy is far quicker than serialising."""
 
     def __init__(self) -> None:

@@ -1,0 +1,55 @@
+"""The relay's threads, and how long a request waits for one."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+MOST_SECONDS_IN_A_CROWD = 300  # half of the time that the SDKs give a request
+
+_THREADS = 64  # far more than there are cores, because most wait for a store or a summariser
+_BUSY_SHARE = 0.05  # of a core
+_T = TypeVar("_T")
+
+
+class Pool(ThreadPoolExecutor):
+    def __init__(self) -> None:
+        super().__init__(_THREADS, "ctxfold")
+        self._unfinished: set[Future[Any]] = set()
+
+    def submit(self, job: Callable[..., _T], /, *arguments: Any, **options: Any) -> Future[_T]:
+        future = super().submit(job, *arguments, **options)
+        self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
+        return future
+
+    def waits(self, seconds: float) -> Iterator[float]:
+        """One wait of `seconds`, and another after each that went on computing for a crowd of jobs.
+
+        Patience is for a store or a summariser that does not answer. A queue for the processor will clear.
+        """
+        end = time.monotonic() + MOST_SECONDS_IN_A_CROWD
+        while True:
+            crowd, used = len(self._unfinished), _used_by_other_threads()
+            yield seconds
+            is_busy = _used_by_other_threads() - used > _BUSY_SHARE * seconds
+            if not (is_busy and max(crowd, len(self._unfinished)) > 1 and time.monotonic() < end):
+                raise TimeoutError
+
+
+def pool() -> Pool:
+    return _pool_of(os.getpid())
+
+
+@cache
+def _pool_of(process: int) -> Pool:
+    """A fork does not bring the threads along."""
+    return Pool()
+
+
+def _used_by_other_threads() -> float:
+    return time.process_time() - time.thread_time()
