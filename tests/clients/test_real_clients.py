@@ -14,6 +14,7 @@ import pytest
 
 from tests.clients.real import CLIENTS
 from tests.clients.sandbox import RECALL, RULE, SECOND, SECRET, SKILL, TASK, THIRD, TODO
+from tests.replay.real import check_log
 from tests.support.needs import missing
 
 ROOT = Path(__file__).parents[2]
@@ -41,6 +42,8 @@ def session(name, home, windows):
     result = json.loads((home / "session.json").read_text())
     assert [part["errors"] for part in result["parts"] if part["status"]] == []
     assert not result["has_our_address"]
+    if name not in ("qwen", "aider"):
+        check_log(name.removesuffix("-login"), home)
     return result["parts"]
 
 

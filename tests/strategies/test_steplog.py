@@ -32,6 +32,28 @@ def folded(*steps, budget=3_000, after=(), **settings):
 
 
 class TestFiles:
+    def test_ranges_of_one_file_are_shown_apart(self):
+        text = f"import decimal\nimport statistics\n{SOURCE}"
+        shown = folded(*step("r", "bash", text, command="sed -n '1,2p;80,99p' sum.py"))
+        assert "import statistics\n[…]\ndef total(rows):" in shown
+
+    def test_parts_that_cannot_be_told_apart_say_so(self):
+        shown = folded(*step("r", "bash", SOURCE, command="for f in a b; do sed -n '/^def $f/,/^$/p' sum.py; done"))
+        assert "File sum.py, as of #25, in parts that the command ran together" in shown
+
+    @pytest.mark.parametrize("other", ["git show HEAD:old.py", "grep -A9 total old.py", "cat src/*"])
+    def test_another_commands_source_is_not_taken_for_the_files(self, other):
+        assert "File VERSION.txt" not in folded(*step("r", "bash", f"{SOURCE}1.2", command=f"{other}; cat VERSION.txt"))
+
+    def test_documents_under_their_names_stay_whole(self):
+        rules = {
+            f"制度/{name}.md": f"# {name}办法\n一、{name}须在七天内申请。\n二、定制商品除外。"
+            for name in ("退货", "换货")
+        }
+        text = "\n".join(f"==> {path} <==\n{body}\n" for path, body in rules.items())
+        shown = folded(*step("r", "bash", text, command="tail -n +1 制度/*"))
+        assert all(f"File {path}, as of #25:\n```\n{body}\n```" in shown for path, body in rules.items())
+
     @pytest.mark.parametrize(
         "edit",
         [

@@ -27,25 +27,26 @@ def choose(items: Sequence[Item], room: int, known: set[str], wanted: Mapping[st
     """Mark the chosen items. `wanted` names are worth so much more."""
     said: set[str] = set()
 
+    def own_worth(item: Item) -> float:
+        if item.text in said:
+            return 0
+        news = [wanted.get(name, 0) for name in item.names if name not in known]
+        return item.worth + item.heed * (item.name_worth * len(news) + sum(news))
+
     def offer(item: Item) -> tuple[float, list[Item], int]:
         chain, worth, tokens = [], 0.0, 0
         link: Item | None = item
         while link and not link.is_chosen:
             chain.append(link)
-            tokens += link.tokens
-            if link.text not in said:
-                worth += link.worth
-                for name in link.names:
-                    if name not in known:
-                        worth += link.heed * (link.name_worth + wanted.get(name, 0))
-            link = link.parent
+            worth, tokens, link = worth + own_worth(link), tokens + link.tokens, link.parent
         return round(worth / max(tokens, 1), 6), chain, tokens
 
-    children: dict[Item, list[int]] = {}
-    for number, item in enumerate(items):
-        if item.parent:
-            children.setdefault(item.parent, []).append(number)
-    heap = [(-rate, -number) for number, item in enumerate(items) if (rate := offer(item)[0]) >= PRICE]
+    # Worth only falls as more is shown, so what is not worth its own tokens comes only as another's parent.
+    rates = {number: own_worth(item) / max(item.tokens, 1) for number, item in enumerate(items)}
+    heap = [(-rate, -number) for number, rate in rates.items() if rate >= PRICE]
+    children: dict[Item | None, list[int]] = {}
+    for _, number in heap:
+        children.setdefault(items[-number].parent, []).append(-number)
     heapq.heapify(heap)
     while heap and room > 0:
         _, number = heapq.heappop(heap)

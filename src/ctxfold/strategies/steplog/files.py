@@ -46,6 +46,7 @@ class File:
     passages: list[Passage] = field(default_factory=list)
     changed_by: Step | None = None  # in a way that the copy does not show
     is_whole: bool = False  # the copy reaches its end
+    has_seams: bool = False  # somewhere in it, lines that are apart in the file follow each other
     was_run: bool = False
     written_at: int = 0  # the position of a call that holds all its current text
 
@@ -130,9 +131,11 @@ class Files:
         elif kind == "edit":
             file.edit(operation, Touch(age, EDITED))
         elif kind == "read":
-            if "passages" not in step.remembered:
-                step.remembered["passages"] = list(passages_in(operation.text, operation.start, operation.start == 0))
-            self._read(file, step.remembered["passages"], operation.is_whole, age)
+            known = step.remembered.setdefault("passages", {})
+            if operation not in known:
+                known[operation] = list(passages_in(operation.text, operation.start, operation.start == 0))
+            file.has_seams = operation.is_run_together or (file.has_seams and not operation.is_whole)
+            self._read(file, known[operation], operation.is_whole, age)
         else:
             lines = operation.text.removesuffix("\n").split("\n")
             written = Passage(1 if kind == "write" else None, lines, [Touch(age, WRITTEN)] * len(lines))

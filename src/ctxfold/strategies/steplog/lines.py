@@ -26,7 +26,7 @@ class Scene(NamedTuple):
     age: int  # in rounds
     emphasis: float
     is_finished: bool  # a later request has come
-    query: str  # what the agent was after
+    query: tuple[str, str, str]  # what the agent was after: the request, the step before, and what it said
 
 
 class Sized(NamedTuple):
@@ -60,7 +60,7 @@ def index_of(step: Step, scene: Scene, line: Line, gap: Gap) -> Item | None:
 
 def body_of(step: Step, scene: Scene, line: Line, gap: Gap) -> list[Item]:
     if "blocks" not in step.remembered:
-        step.remembered["blocks"] = _sized(step, scene.query, gap)
+        step.remembered["blocks"] = _sized(step, scene, gap)
     is_unique, finished = step.kind == "run", worth.FINISHED["steps"] if scene.is_finished else 1
     lasting = scene.emphasis * (1 + worth.FRESH * worth.fading(scene.age, "fresh"))
     lasting *= 1 if is_unique else worth.LOOKED_UP * finished
@@ -84,11 +84,12 @@ def body_of(step: Step, scene: Scene, line: Line, gap: Gap) -> list[Item]:
     return items
 
 
-def _sized(step: Step, query: str, gap: Gap) -> list[Sized]:
+def _sized(step: Step, scene: Scene, gap: Gap) -> list[Sized]:
     from ctxfold.shrink import shrink_with
 
     text, is_report = step.output, clients.tool_key(step.call.name) in clients.REPORTERS
-    query = f"{step.call.readable[:300]}\n{query}"
+    request, before, said = scene.query
+    query = "\n".join([step.call.readable[:300], request, before, said[-300:]])
     if text.lstrip()[:15].lower().startswith(("<!doctype html", "<html")):
         text = shrink_with(text, 1_500, query, gap.count)
     blocks = paragraphs_of(text) if is_report else blocks_of(text)

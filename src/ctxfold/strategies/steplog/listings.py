@@ -17,6 +17,10 @@ _CODE = lazy(
     r"""|[@}\])]|//|/\*|#[ !\[a-z]|\"\"\"|[\w.\[\]]+(?:: [\w.\[\], |]+)? [-+:]?= )|\s{2,}\S|\t|.*[;{(,]$"""
 )
 _SEARCH_HIT = lazy(r"(?:[\w./-]+[:-])?\d+[:-]")
+_REPORT = lazy(
+    r"TAP version \d|# Subtest: |Traceback \(|={5,} \w.* ={5}|=== RUN |running \d+ tests?$"
+)  # a run's first line
+_HEADER = lazy(r"(?m)^==> (.{1,300}) <==\n")
 _LEAST_CODE = 3  # lines
 
 
@@ -39,10 +43,27 @@ def passages_in(text: str, start: int | None, must_be_numbered: bool = False) ->
                 start = None
 
 
+def headed(text: str, ends_in_files: bool) -> tuple[dict[str, str], str]:
+    """The files that `head` and `tail` print under their names, and all else.
+
+    Another command's output may follow the last file of each, so that one counts only if none does.
+    """
+    rest, *pieces = _HEADER.split(text)
+    files, others = {}, [rest]
+    for at, (path, body) in enumerate(zip(pieces[::2], pieces[1::2], strict=True), 1):
+        if ends_in_files or (body.endswith("\n\n") and 2 * at < len(pieces)):
+            files[path] = body.rstrip("\n")
+        else:
+            others.append(f"==> {path} <==\n{body}")
+    return files, "\n[…]\n".join(filter(None, (each.strip("\n") for each in others)))
+
+
 def parted(text: str) -> tuple[str, str]:
     """The source in the output of a compound command, and all that the other commands printed around it."""
     lines = text.split("\n")
-    is_code = [bool(_CODE.match(line)) and not _SEARCH_HIT.match(line) for line in lines]
+    is_code = [bool(_CODE.match(line)) and not (_SEARCH_HIT.match(line) or _REPORT.match(line)) for line in lines]
+    if any(is_code[: (report := next((at for at, line in enumerate(lines) if _REPORT.match(line)), 0))]):
+        is_code[report:] = [False] * (len(lines) - report)
     windows = (is_code[at : at + 8] for at in range(len(lines)))
     inside = [at for at, window in enumerate(windows) if window[0] and sum(window) >= _LEAST_CODE]
     if not inside:

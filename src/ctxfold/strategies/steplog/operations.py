@@ -25,6 +25,8 @@ class Operation(NamedTuple):
     old: str = ""
     start: int | None = None  # the line at which a read begins, if that is known
     is_whole: bool = False  # a read of all the file, or an edit of every occurrence
+    length: int | None = None  # the lines that a read asks for
+    is_run_together: bool = False  # several ranges or files, with no sign of where one ends
 
 
 def of_file_tool(tool: str, arguments: Json) -> list[Operation]:

@@ -29,6 +29,7 @@ _FAILURE = lazy(
 )
 VERDICT = lazy(
     r"(?i)\b(?:\d+ (?:passed|failed|passing|failing|issues?|errors?)|ran \d+ tests?|successfully|created)\b"
+    r"|^[#ℹ] (?:pass|fail) \d"
     r"|^(?:ok|pass|fail(?:ed)?)\b|成功|通过|已创建"
 )
 _STATE = lazy(r"(?i)\w*(?:status|state|success|result|message|msg|count|total)|ok|id|状态|结果")

@@ -13,9 +13,10 @@ from ctxfold.text.patterns import lazy
 _HERE = lazy(r"(?<!<)<<-? ?(['\"]?)(\w{1,40})\1")
 _TOKEN = lazy(r"""\d?>>?(?:&\d)?|&&|\|\||<<-?|[;|&<\n]|(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|[^\s'"\\;&|<>])++""")
 _PATH = lazy(r"[\w./@~+-]{1,300}")
-_FIRST_LINE = lazy(r"(\d+)(?:,[\d$+]+)?p")
+_PRINT = lazy(r"[\d/].*p")  # one of sed's commands
+_LINES = lazy(r"(\d{1,9})(?:,(?:(\d{1,9})|[\d$+]+))?p")
 
-_SILENT = frozenset({"cd", "mkdir", "export", "set", "chmod", "touch", "source", "true", "sleep"})
+_SILENT = frozenset({"cd", "mkdir", "export", "set", "chmod", "touch", "source", "true", "sleep", "for", "done", "fi"})
 _PAGERS = frozenset({"cat", "nl", "head", "tail", "sed", "bat"})
 _LOOKERS = frozenset({"ls", "find", "fd", "grep", "egrep", "rg", "tree", "wc", "pwd", "which", "echo", "awk", "diff"})
 _GIT_LOOKS = frozenset({"status", "log", "diff", "show", "grep", "blame", "branch", "ls-files"})
@@ -30,21 +31,29 @@ class Command(NamedTuple):
     looks: int  # so many of its parts search or list
     runs: int  # and so many do anything else that may print
     scripts: list[str]  # here-documents that are not files
+    has_other_source: bool  # it may print the text of files that are not among its reads
+    ends_in_pagers: bool  # nothing else prints after the first of them
 
 
 def parse(text: str) -> Command:
     outline, bodies = _without_bodies(text)
     operations: list[Operation] = []
     folder, looks, runs, scripts = "", 0, 0, []
+    has_other_source, is_in_loop, printers = False, False, list[bool]()
     for stages in _pipelines(outline):
         words, targets, is_appending = _redirected(stages[0])
+        is_in_loop = words[:1] == ["do"] or (is_in_loop and words[:1] != ["done"])
+        words = words[1:] if words[:1] in (["do"], ["then"], ["else"]) else words
         body = bodies.pop(0) if bodies and any(word.startswith("<<") for word in stages[0]) else None
         for stage in stages[1:]:
             rest, more, _ = _redirected(stage)
             targets += more + (_files(rest[1:]) if rest[:1] == ["tee"] else [])
         program = posixpath.basename(words[0]) if words else ""
         found = list(_operations(program, words[1:], targets, is_appending, body, stages[1:]))
+        found += [each._replace(start=None, length=None) for each in found if is_in_loop and each.kind == "read"]
         operations += [each._replace(path=_joined(folder, each.path)) for each in found]
+        has_other_source |= not (found or targets) and _may_print_source(program, words[1:])
+        printers += [] if program in _SILENT or targets else [program in _PAGERS]
         if program == "cd" and words[1:]:
             folder = _joined(folder, words[1])
         elif program in _LOOKERS or (program == "git" and not _GIT_LOOKS.isdisjoint(words[1:3])):
@@ -54,7 +63,14 @@ def parse(text: str) -> Command:
         elif program not in _SILENT and not (body and found and found[0].kind in ("write", "edit")):
             runs += 1
             scripts += [body] if body else []
-    return Command(outline, operations, looks, runs, scripts)
+    return Command(outline, operations, looks, runs, scripts, has_other_source, printers == sorted(printers))
+
+
+def _may_print_source(program: str, words: list[str]) -> bool:
+    options = "".join(word for word in words if word.startswith("-") and not word.startswith("--"))
+    if program in ("grep", "egrep", "rg"):  # numbered hits are told apart by their form
+        return "n" not in options and not set("ABC").isdisjoint(options)
+    return program in _PAGERS or program == "awk" or (program == "git" and "show" in words[:2])
 
 
 def _without_bodies(text: str) -> tuple[str, list[str]]:
@@ -112,14 +128,17 @@ def _operations(
     yield from (Operation("change", path) for path in [*targets, *_changed(program, words, body)])
     is_in_place = program == "sed" and "-n" not in words
     if program in _PAGERS and not (targets or is_in_place) and all(each[:1] and each[0] in _PAGERS for each in filters):
-        ranges = [
-            found
-            for word in (*words, *(w for each in filters for w in each))
-            if (found := _FIRST_LINE.fullmatch(word.strip("'\"")))
-        ]
         is_whole = program in ("cat", "nl", "bat") and not filters
-        start = int(ranges[0][1]) if ranges else 1 if is_whole or program == "head" else None
-        yield from (Operation("read", path, start=start, is_whole=is_whole) for path in _files(words))
+        scripts = [
+            word.strip("'\"") for stage in ([program, *words], *filters) if stage[0] == "sed" for word in stage[1:]
+        ]
+        prints = [each.strip() for script in scripts for each in script.split(";") if _PRINT.fullmatch(each.strip())]
+        for path in _files(words):
+            for each in prints or [""]:
+                lines = _LINES.fullmatch(each)
+                start = int(lines[1]) if lines else 1 if is_whole or program == "head" else None
+                length = int(lines[2]) + 1 - int(lines[1]) if lines and lines[2] and len(filters) < 2 else None
+                yield Operation("read", path, start=start, is_whole=is_whole, length=length)
     elif program not in _LOOKERS | _PAGERS | _SILENT:
         yield from (Operation("run", path) for path in _files(words)[:2])
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, Literal
 
 from ctxfold import clients
@@ -13,7 +14,7 @@ from ctxfold.formats.values import as_object, either, to_json
 from ctxfold.messages import Json, Part
 from ctxfold.search import RECALL_TOOL
 from ctxfold.strategies.steplog import shell
-from ctxfold.strategies.steplog.listings import parted
+from ctxfold.strategies.steplog.listings import headed, parted
 from ctxfold.strategies.steplog.operations import Operation, of_file_tool
 from ctxfold.strategies.steplog.outcomes import Result, clipped, read_result, telling_line
 from ctxfold.text.names import names_in
@@ -25,6 +26,7 @@ SHORT_RESULT = 160
 _FENCED = lazy(r"(?s)```\w*\n(.*?)\n?```")
 _SHELL_TOOL = lazy(r"bash|shell|exec|command|terminal|^sh$|^run$")
 _DATA_FILE = lazy(r"\.(?:log|out|err|[ct]sv|jsonl)$")  # read for its errors and rows, as any output is
+_HEADS = lazy(r"\b(?:head|tail) ")
 _NOT_EDITED = lazy(
     r"(?i)\b(?:not (?:be )?found|not (?:been read|exist|unique|appear)|no changes|\d+ (?:matches|occurrences) of)"
 )
@@ -197,17 +199,33 @@ def _read_command(step: Step, text: str) -> None:
     is_doubtful = step.result.has_failed and (not command.runs or bool(_WRITE_ERROR.search(output[:300])))
     is_doubtful |= bool(writes) and 'File "<stdin>"' in output
     source = ""
-    if reads and not is_doubtful:
+    files, rest = headed(output, command.ends_in_pagers) if "==> " in output and _HEADS.search(text) else ({}, "")
+    if files and not any(map(_DATA_FILE.search, files)):
+        step.output, start = rest, 1 if "+1 " in text else None
+        step.operations += [
+            Operation("read", path, body, start=start, is_whole=bool(start)) for path, body in files.items()
+        ]
+    elif reads and not (is_doubtful or command.has_other_source):
         is_alone = not (command.runs or command.looks or _WRITE_ERROR.search(output))
         source, step.output = (output, "") if is_alone else parted(output)
     for each in command.operations:
         if each.kind != "read":
             step.operations.append(Operation("change", each.path) if is_doubtful and each.kind != "run" else each)
         elif source and each is reads[0]:
-            # The files of one command cannot be told apart in its output.
-            is_exact = len(reads) == 1 and not step.output
-            path = " + ".join(dict.fromkeys(read.path for read in reads))
-            step.operations.append(Operation("read", path, source, "", each.start if is_exact else None, each.is_whole))
+            step.operations += _shared_out(reads, source, is_all=not step.output)
+
+
+def _shared_out(reads: list[Operation], source: str, is_all: bool) -> list[Operation]:
+    """Each read with its part of the source, if the lengths show where one ends. Only a file's last may be short."""
+    lines, lengths = source.split("\n"), [each.length or 0 for each in reads]
+    paths, starts = dict.fromkeys(each.path for each in reads), [each.start or 0 for each in reads]
+    is_in_order = len(paths) == 1 and starts == sorted(starts) and all(lengths[:-1])
+    if is_all and (is_in_order or (all(lengths) and sum(lengths) == len(lines))):
+        firsts = [0, *accumulate(lengths[:-1])]
+        parts = ["\n".join(lines[first:end]) for first, end in zip(firsts, [*firsts[1:], None], strict=True)]
+        return [each._replace(text=part) for each, part in zip(reads, parts, strict=True) if part]
+    is_whole = len(paths) == len(reads) and reads[0].is_whole
+    return [Operation("read", " + ".join(paths), source, is_whole=is_whole, is_run_together=len(reads) > 1)]
 
 
 def _spelled(arguments: Json, is_named: bool = False) -> str:

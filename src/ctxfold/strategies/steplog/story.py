@@ -19,7 +19,9 @@ FENCE, REPLY_FRAME = 4, 20
 CHEAP_CALL = 200  # tokens of a call that is worth showing only to carry a section
 LONGEST_DETAIL = 6_000  # characters
 SHORT_CALL = BRIEF_OUTPUT = 400
-OUTPUT_REACH = 500  # rounds within which a longer output is looked into
+REACH = 400  # rounds, beyond which a step is told only for a brief result that cannot be had again
+
+_NEVER = Item("", 0, 0)
 
 
 class Story:
@@ -43,12 +45,18 @@ class Story:
     def items(self, scenes: dict[Stretch, Scene], repeats: dict[Step, Step]) -> Iterator[Item]:
         for stretch in self.stretches[: self.known]:
             steps = [step for step in stretch.steps if self.carrier or step.is_in_users_role]
+            is_near = scenes[stretch].age <= REACH
             for step in steps:
-                self._add(step, scenes[stretch], repeats.get(step))
-            if stretch.said.strip() and steps:
+                if is_near or step is self.carrier or _is_lasting(step):
+                    self._add(step, scenes[stretch], repeats.get(step))
+                elif self.lines and self.lines[-1].item is _NEVER:
+                    self.lines[-1].steps.append(step)
+                else:
+                    self.lines.append(Line([step], _NEVER))
+            if is_near and stretch.said.strip() and steps:
                 line = next(line for line in reversed(self.lines) if steps[0] in line.steps)
                 line.said += self._remarks(stretch, scenes[stretch])
-        for line in self.lines:
+        for line in (line for line in self.lines if line.item is not _NEVER):
             yield from (line.item, *line.said, *filter(None, [line.detail, line.index]), *line.body)
         if self.reply:
             yield from self._reply_items(self.reply, scenes[self.reply])
@@ -110,7 +118,7 @@ class Story:
                     ] * is_able
 
     def _add(self, step: Step, scene: Scene, repeat: Step | None) -> None:
-        last = self.lines[-1] if self.lines else None
+        last = self.lines[-1] if self.lines and self.lines[-1].item is not _NEVER else None
         is_alike = (
             last and last.steps[-1].title == step.title and not (step.output or step.detail or last.steps[-1].output)
         )
@@ -128,7 +136,7 @@ class Story:
             self.opening.tokens += max(tokens - self._gap.count(step.title), 0)
             item.tokens = 1
         self.lines.append(line := Line([step], item, repeated_at=repeat.entry.ref if repeat else ""))
-        if step.kind == "recall" or (scene.age > OUTPUT_REACH and len(step.output) > BRIEF_OUTPUT):
+        if step.kind == "recall" or (scene.age > REACH and len(step.output) > BRIEF_OUTPUT):
             return
         if step.detail and step is not self.carrier and len(step.detail) <= LONGEST_DETAIL:
             if "detail" not in step.remembered:
@@ -204,6 +212,10 @@ class Story:
         else:
             texts = [f"{_refs(line.steps)} {title}{times} → {outcome}"]
         return "\n".join([*texts, fenced(body)] if body else texts)
+
+
+def _is_lasting(step: Step) -> bool:
+    return step.kind == "run" and 0 < len(step.output) <= BRIEF_OUTPUT
 
 
 def _passed_over(steps: Sequence[Step]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ctxfold import clients
@@ -49,11 +50,11 @@ class Stretch:
     pieces: list[Piece]
     remembered: dict[str, Any] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def span(self) -> range:
         return range(self.round.entries[0].position, self.round.entries[-1].position + 1)
 
-    @property
+    @cached_property
     def words(self) -> str:
         return "\n".join(entry.words for entry in self.round.entries if entry.words)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ctxfold.strategies.steplog import worth
 from ctxfold.strategies.steplog.choice import Item
-from ctxfold.strategies.steplog.files import File, Passage
+from ctxfold.strategies.steplog.files import SHORT_FILE, File, Passage
 from ctxfold.strategies.steplog.page import GAP, fenced
 from ctxfold.text.names import names_in
 from ctxfold.text.patterns import lazy
@@ -74,6 +74,7 @@ class Copy:
         state = f"as of #{file.step.entry.ref}" + " (a step further down)" * (file.step.entry.position >= end)
         if file.changed_by:
             state = f"OUTDATED: as it was before #{file.changed_by.entry.ref}, which may have changed it"
+        state += ", in parts that the command ran together" * file.has_seams
         return f"File {file.path}, {state}:\n" + fenced("\n".join(lines).strip("\n"))
 
 
@@ -96,6 +97,7 @@ class WorkingSet:
                 self._mentions.append((file, Item(text, self._count(text) + 1, value, self._parent, [file.path])))
                 yield self._mentions[-1][1]
             weight = worth.OUTDATED if file.changed_by else 1
+            weight *= worth.RUN_TOGETHER if " + " in file.path else 1
             if file.age > attention.request_age:
                 weight *= worth.FINISHED["created" if file.state == "created" else "files"]
             elif not file.was_run:
@@ -106,21 +108,26 @@ class WorkingSet:
                 # A scratch script, or a file written for finished work, is of use whole, as a model, or not at all.
                 is_model = file.was_run and (file is not newest or len(passage.lines) < SHORT_SCRIPT)
                 is_model |= file.state == "created" and file.age > attention.request_age
-                cuts = [_Cut(0, len(passage.lines), None, "")] if is_model else list(_cuts(passage.lines))
                 scale = worth.SCRATCH if is_model and file is not newest else 1
-                copy.blocks += self._blocks(passage, cuts, header, file.age, weight * scale, attention)
+                # So is a short document: a clause or a remark without the rest can mean the opposite.
+                if not is_model and _is_document(file):
+                    is_model, scale = True, worth.of_document(self._count("\n".join(passage.lines)))
+                cuts = [_Cut(0, len(passage.lines), None, "")] if is_model else list(_cuts(passage.lines))
+                copy.blocks += self._blocks(passage, cuts, header, file, weight * scale, attention)
             yield from (block.item for block in copy.blocks)
 
     def text(self, in_view: Collection[int], end: int) -> str:
         """A file needs no copy if a message that is still `in_view` wrote all of it."""
         wanted = (copy for copy in self._copies if not copy.file.written_at or copy.file.written_at not in in_view)
         copies = {copy.file: text for copy in wanted if (text := copy.text(end))}
-        others = [item.text for file, item in self._mentions if item.is_chosen and file not in copies]
+        earlier = [(file, item) for file, item in self._mentions if file.step.entry.position < end]
+        others = [item.text for file, item in earlier if item.is_chosen and file not in copies]
         return "\n".join([*([f"Other files include: {', '.join(others)}"] if others else []), *copies.values()])
 
     def _blocks(
-        self, passage: Passage, cuts: list[_Cut], header: Item, age: int, weight: float, attention: Attention
+        self, passage: Passage, cuts: list[_Cut], header: Item, file: File, weight: float, attention: Attention
     ) -> list[_Block]:
+        age, has_head = file.age, passage.start == 1 and not _is_document(file)
         fading, near = worth.fading(age, "source"), worth.SEEN_NAME["source"] * worth.fading(age, "name", 0.1)
         items = {}
         for first, end, _, name, is_signature in cuts:
@@ -130,7 +137,7 @@ class WorkingSet:
             touches = set(passage.touches[first:end])
             rate = worth.SOURCE * max(touch.closeness * worth.fading(touch.age, "source") for touch in touches)
             rate += fading * (worth.IN_FOCUS * (name in attention.focus) + worth.OUTLINE * is_signature)
-            rate += fading * worth.HEAD * (not name and passage.start == 1 and first < 2 * LONGEST)
+            rate += fading * worth.HEAD * (has_head and not name and first < 2 * LONGEST)
             is_shown = all(line in attention.lines_in_view or not line.strip() for line in lines)
             value = 0 if is_shown else tokens * rate * weight - worth.FRAGMENT
             items[first] = Item(text, tokens + GAP_MARK, value, header, names, near, sqrt(weight))
@@ -138,6 +145,11 @@ class WorkingSet:
             items[cut.first].parent = header if cut.within is None else items[cut.within]
         start = passage.start
         return [_Block(items[cut.first], start and start + cut.first, not cut.first, cut.is_signature) for cut in cuts]
+
+
+def _is_document(file: File) -> bool:
+    is_short = file.is_whole and sum(len(each.lines) for each in file.passages) <= SHORT_FILE
+    return is_short and file.state == "read" and file.path.endswith((".md", ".txt", ".rst", ".eml"))
 
 
 def _gap_before(block: _Block, is_same_passage: bool) -> str:

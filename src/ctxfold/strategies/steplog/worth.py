@@ -53,6 +53,7 @@ REPEATED = 0.35  # the output of a call that was made again
 ANSWERED = 2.0  # more, for a reply that the person has only just answered
 FINISHED = {"steps": 0.6, "output": 0.5, "files": 0.7, "created": 0.5}  # from an earlier request
 OUTDATED = 0.2  # a copy of a file that may have changed
+RUN_TOGETHER = 0.5  # several files whose lines cannot be told apart
 SCRATCH = 0.45  # a scratch script, or a file written for finished work, unless it is the newest
 OLD_OUTPUT = 0.3  # the least that an output fades to
 FINISHED_SUBTASK = 0.25
@@ -61,6 +62,7 @@ PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}
 USUAL_OUTPUT = 250  # tokens; each token of a longer output is worth less
 LONG_OUTPUT = 600
 USUAL_VALUES = 4  # new ids in one output; more are a log's, and not what the call was for
+USUAL_DOCUMENT = 400
 USUAL_REMARK = 200
 SHORTEST_REMARK = 30  # bytes
 HALF_LIFE = {"moment": 2, "fresh": 5, "step": 30, "source": 35, "name": 25}  # rounds
@@ -84,6 +86,11 @@ def fading(age: int, kind: str, floor: float = 0.0) -> float:
 
 def of_line(step: Step) -> float:
     return STEP_LINE["failed" if step.result.has_failed and step.kind == "run" else step.kind]
+
+
+def of_document(tokens: int) -> float:
+    """A factor. Rules and instructions are short, and are needed again. A long text is more often one case."""
+    return float(min((USUAL_DOCUMENT / max(tokens, 1)) ** 0.7, 1.5))
 
 
 def without_intention(remark: str) -> str:

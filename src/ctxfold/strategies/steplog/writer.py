@@ -25,7 +25,8 @@ CACHED_SHARE = 0.5  # opening rounds stay whole if their log would take this muc
 LATEST = 12  # rounds that the next fold tells again, with the files
 TEXT_REACH = 150  # rounds within which files' texts are followed
 TALK = 12  # rounds whose words say what the agent is about
-LONGEST_LOG = 24_000  # tokens
+LONGEST_LOG = 24_000  # tokens that one fold writes
+MOST_SETTLED = 36_000  # where there is room, so that a long run does not write its whole log at every fold
 
 _WORD = scanner("", 4)
 
@@ -38,11 +39,13 @@ def write_log(gap: Gap) -> Log:
     gap.cache["stretches"] = {_key(each.round): each for each in run}  # no longer those of other branches
     held = in_force(gap, folded, shown)
     least = LEAST_SHARE * (gap.room if gap.is_asked else gap.most - held.tokens)
-    room = min(max(gap.room - held.tokens, int(least)), LONGEST_LOG)
+    whole_room = max(gap.room - held.tokens, int(least))
 
     settled, spent = settled_sections(gap)
-    if not gap.is_cached or held.wanted > gap.most or spent > SETTLED_SHARE * room:
+    most_settled = max(SETTLED_SHARE * min(whole_room, LONGEST_LOG), min(whole_room - LONGEST_LOG / 2, MOST_SETTLED))
+    if not gap.is_cached or held.wanted > gap.most or spent > most_settled:
         settled, spent = [], 0
+    room = min(whole_room, max(LONGEST_LOG, spent + LONGEST_LOG // 2))
     since = settled[-1].span.stop if settled else 0
     parts = list(_parts([[each for each in span if each.span.start >= since] for span in spans], held, gap))
     stories = [part for part in parts if isinstance(part, Story)]
@@ -128,10 +131,12 @@ def _scenes(run: Sequence[Stretch], gap: Gap) -> dict[Stretch, Scene]:
     last_request = max((index for index, each in enumerate(run) if each.words), default=0)
     scenes, request, before = {}, "", ""
     for index, stretch in enumerate(run):
-        round_ = Round(tuple(gap.history[stretch.span.start : stretch.span.stop]))
-        emphasis = worth.PRIORITIES[round_.priority] * (worth.FINISHED_SUBTASK if round_.subtask in done else 1)
+        round_ = Round(tuple(gap.history[stretch.span.start : stretch.span.stop])) if done else stretch.round
+        emphasis = worth.PRIORITIES[round_.priority] * (
+            worth.FINISHED_SUBTASK if done and round_.subtask in done else 1
+        )
         request = stretch.words[:600] if len(stretch.words) > 12 else request
-        query = f"{request}\n{before}\n{stretch.said[-300:]}"
+        query = request, before, stretch.said
         scenes[stretch] = Scene(len(run) - 1 - index, emphasis, index < last_request, query)
         before = stretch.steps[-1].title if stretch.steps else ""
     return scenes
@@ -160,7 +165,8 @@ def _attention(run: Sequence[Stretch], shown: Sequence[Stretch], gap: Gap) -> At
         texts += [stretch.said, *(step.title for step in stretch.steps if step.kind in ("look", "run"))]
         texts += [step.output[-1_500:] for step in stretch.steps if step.result.has_failed or step.kind == "look"]
     whole = [step for each in shown for step in each.steps if step.answer and step.answer[0].position not in gap.shrunk]
-    lines = {line for step in whole for _, lines in step.remembered.get("passages", ()) for line in lines}
+    reads = [read for step in whole for read in step.remembered.get("passages", {}).values()]
+    lines = {line for passages in reads for _, lines in passages for line in lines}
     lines.update(
         line for step in whole for each in step.operations if each.kind == "write" for line in each.text.split("\n")
     )
