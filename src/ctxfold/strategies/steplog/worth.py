@@ -59,6 +59,7 @@ OLD_OUTPUT = 0.3  # the least that an output fades to
 FINISHED_SUBTASK = 0.25
 PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}
 
+AMPLE_ROOM = 18_000  # tokens; in less, folds come often, and each writes the files of finished work again
 USUAL_OUTPUT = 250  # tokens; each token of a longer output is worth less
 LONG_OUTPUT = 600
 USUAL_VALUES = 4  # new ids in one output; more are a log's, and not what the call was for

@@ -171,4 +171,4 @@ def _attention(run: Sequence[Stretch], shown: Sequence[Stretch], gap: Gap) -> At
         line for step in whole for each in step.operations if each.kind == "write" for line in each.text.split("\n")
     )
     request_age = next((age for age, each in enumerate(reversed(run)) if each.words), len(run))
-    return Attention(set(_WORD.findall("\n".join(texts))), request_age, lines)
+    return Attention(set(_WORD.findall("\n".join(texts))), request_age, lines, gap.room)
