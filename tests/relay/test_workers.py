@@ -20,7 +20,7 @@ on_linux = pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), r
 
 
 def work(job, seconds):
-    return finish(BlockingTransport(None).work(job, seconds))
+    return finish(BlockingTransport(None).work(job, seconds, is_fit=True))
 
 
 def compute(seconds):

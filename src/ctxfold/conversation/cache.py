@@ -115,7 +115,9 @@ class Cache:
         candidates = [branch for branch in self._of(scope) if branch.model == model]
         if len(candidates) < 2:
             return candidates[0] if candidates else None
-        return max(candidates, key=lambda branch: _likeness(branch.snapshot, given))
+        opening = list(given[1:2])  # past the system prompt. Comparing that alone is far quicker.
+        akin = [each for each in candidates if (held := each.snapshot) and held.reading.seen.messages[1:2] == opening]
+        return max(akin or candidates, key=lambda branch: _likeness(branch.snapshot, given))
 
     def holding(self, scope: Scope, position: int, key: bytes) -> Branch | None:
         for branch in self._of(scope):
@@ -165,7 +167,7 @@ class Cache:
 
 def _likeness(snapshot: Snapshot | None, given: Sequence[Any]) -> int:
     """Judged by a few places. The very last may differ by a cache marker alone."""
-    seen = snapshot.reading.seen if snapshot else []
+    seen = snapshot.reading.seen.messages if snapshot else []
     size = min(len(seen), len(given))
     if size > 4 and seen[size // 2] != given[size // 2]:
         return int(seen[1] == given[1])

@@ -9,14 +9,13 @@ The list may start with one of our own views, and then stands for more than it h
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import compress
-from operator import ne
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ctxfold import formats
 from ctxfold.archive import Archive, Scope, decode
 from ctxfold.conversation.feedback import Likeness, find_likenesses
+from ctxfold.conversation.seen import Seen
 from ctxfold.conversation.stored_format import alias_node, root_key
 from ctxfold.entries import Entry
 from ctxfold.errors import FormatError
@@ -51,7 +50,7 @@ class Reading(NamedTuple):
     history: History
     alias: Alias
     listed: list[Entry]  # the list taken at its word; the history's own entries unless a view was fed back
-    seen: list[Any]  # private copies, which show up any later edit
+    seen: Seen
     has_tags: bool
     made_for: tuple[object, ...]  # what the history's factory depends on
 
@@ -65,7 +64,7 @@ class Reader(NamedTuple):
     def read(self, given: Given, last: Reading | None) -> tuple[Request, Reading]:
         """`last` is the reading of a list that this one may well continue."""
         settings = self.settings
-        changes = _changes(last.seen, given.messages) if last else []
+        changes = last.seen.changes(given.messages) if last else []
         api = given.format or self._format(given, last, changes)
         request = api.unpack(given.body_for(api))
         is_spelt_out = request.messages is not given.messages and request.messages != given.messages
@@ -77,9 +76,9 @@ class Reader(NamedTuple):
         made_for = *basis, counter.deferred
         if not last or last.made_for != made_for:
             factory = EntryFactory(api, counter, settings.is_user)
-            last, changes = Reading(History([], 0, factory), Alias(), [], [], False, made_for), []
+            last, changes = Reading(History([], 0, factory), Alias(), [], Seen([], [], []), False, made_for), []
         elif is_spelt_out:  # the format has expanded some shorthand
-            changes = _changes(last.seen, request.messages)
+            changes = last.seen.changes(request.messages)
         reading, common = self._updated(last, request.messages, changes)
         return request, self._resolved(reading, last, common)
 
@@ -88,8 +87,11 @@ class Reader(NamedTuple):
         if self.settings.format:
             return formats.named(self.settings.format)
         messages, model = given.messages, self.settings.model or str(given.hints.get("model") or "")
-        if last and _SHORT_LIST < len(last.seen) <= len(messages) and len(changes) <= _MOVING_MARKERS:
-            unread, api = [*(messages[at] for at in changes), *messages[len(last.seen) :]], last.history.factory.format
+        if last and _SHORT_LIST < len(last.listed) <= len(messages) and len(changes) <= _MOVING_MARKERS:
+            unread, api = (
+                [*(messages[at] for at in changes), *messages[len(last.listed) :]],
+                last.history.factory.format,
+            )
             if formats.detect(given.hints, unread, model, api) is api:
                 return api
         return formats.detect(given.hints, messages, model)
@@ -98,20 +100,16 @@ class Reader(NamedTuple):
         """The list at its word, and the number of entries that still have their place in the chain."""
         if len(given) > MAX_MESSAGES:
             raise FormatError(f"The history has {len(given):,} messages, and the limit is {MAX_MESSAGES:,}.")
-        factory, seen, entries = last.history.factory, last.seen[: len(given)], last.listed[: len(given)]
+        factory, seen, entries = last.history.factory, last.seen.first(len(given)), last.listed[: len(given)]
         common = len(entries)
         is_longer = len(given) > common  # then it may be our view, which has no tags, and they must not be lost
         for position in changes:
-            seen[position], entry = _read(given[position], position, factory)
-            before = entries[position]
+            entry, before = _read(given[position], position, factory, seen), entries[position]
             if entry.digest != before.digest and not (before.is_preamble and entry.message.role == "system"):
                 common, entries[position] = min(common, position), entry
             elif entry.tagged or not (before.tagged and is_longer):
                 entries[position] = entry._replace(**{name: getattr(before, name) for name in _PLACE})
-        for position in range(len(entries), len(given)):
-            snapshot, entry = _read(given[position], position, factory)
-            seen.append(snapshot)
-            entries.append(entry)
+        entries += [_read(given[position], position, factory, seen) for position in range(len(entries), len(given))]
         unplaced = entries[common:]
         del entries[common:]
         self._placed(entries, unplaced, factory)
@@ -178,41 +176,12 @@ class Reader(NamedTuple):
         return placed
 
 
-def _changes(seen: list[Any], given: Sequence[Any]) -> list[int]:
-    """The positions at which two lists differ, as far as both reach."""
-    size = min(len(given), len(seen))
-    if (seen if size == len(seen) else seen[:size]) == given[:size]:
-        return []
-    return list(compress(range(size), map(ne, seen, given)))
-
-
-class _Watched:
-    """Equal to a message that holds SDK objects until one of them is edited. Their own `==` is far slower."""
-
-    def __init__(self, message: Any) -> None:
-        self._message = message
-        self._live = list(_containers(message))
-        self._copies = [list(each) if isinstance(each, list) else dict(each) for each in self._live]
-
-    def __eq__(self, other: object) -> bool:
-        return (other is self._message or other == self._message) and self._live == self._copies
-
-
-def _containers(value: Any) -> Iterator[Any]:
-    if hasattr(value, "model_dump"):
-        yield from _containers((vars(value), getattr(value, "__pydantic_extra__", None)))
-    elif isinstance(value, Mapping | list | tuple):
-        if not isinstance(value, tuple):
-            yield value
-        for child in value.values() if isinstance(value, Mapping) else value:
-            yield from _containers(child)
-
-
-def _read(message: Any, position: int, factory: EntryFactory) -> tuple[Any, Entry]:
+def _read(message: Any, position: int, factory: EntryFactory, seen: Seen) -> Entry:
     try:
         raw = formats.plain(message)
         if not isinstance(raw, dict):
             raise FormatError(f"It must be an object, but it is of type {type(message).__name__}.")
-        return raw if raw == message else _Watched(message), factory.read(raw)
+        seen.note(position, message, raw)
+        return factory.read(raw)
     except (FormatError, TypeError, ValueError, RecursionError) as error:
         raise FormatError(f"Message {position}: {error}") from None

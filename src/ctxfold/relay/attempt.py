@@ -162,7 +162,7 @@ class Attempt:
         """Take a step that gives the rounds with a new fit, or None if they have none."""
         seconds = self._relay.seconds_for(len(self._request.content))
         try:
-            if rounds := await self._transport.work(step, seconds):
+            if rounds := await self._transport.work(step, seconds, is_fit=True):
                 self._take(rounds)
         except TimeoutError:
             self._fall_back("too-slow", f"Fitting took over {seconds:.0f} s. Is the store slow?", strict_status=503)

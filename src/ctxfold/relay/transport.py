@@ -27,7 +27,7 @@ class Transport(Protocol):
 
     async def close(self, response: httpx2.Response) -> None: ...
 
-    async def work(self, job: Callable[[], T], seconds: float) -> T:
+    async def work(self, job: Callable[[], T], seconds: float, is_fit: bool = False) -> T:
         """Run a job on another thread. Raises `TimeoutError` as `Pool.waits` says, and lets the job go on."""
 
 
@@ -47,8 +47,8 @@ class AsyncTransport:
     async def close(self, response: httpx2.Response) -> None:
         await response.aclose()
 
-    async def work(self, job: Callable[[], T], seconds: float) -> T:
-        future, waits = run_off_loop(job, pool()), pool().waits(seconds)
+    async def work(self, job: Callable[[], T], seconds: float, is_fit: bool = False) -> T:
+        future, waits = run_off_loop(job, pool(is_fit)), pool(is_fit).waits(seconds)
         try:
             while not future.done():
                 await asyncio.wait([future], timeout=next(waits))
@@ -73,8 +73,8 @@ class BlockingTransport:
     async def close(self, response: httpx2.Response) -> None:
         response.close()
 
-    async def work(self, job: Callable[[], T], seconds: float) -> T:
-        future, waits = pool().submit(job), pool().waits(seconds)
+    async def work(self, job: Callable[[], T], seconds: float, is_fit: bool = False) -> T:
+        future, waits = pool(is_fit).submit(job), pool(is_fit).waits(seconds)
         try:
             while not future.done():
                 wait([future], next(waits))

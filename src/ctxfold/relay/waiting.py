@@ -3,26 +3,35 @@
 from __future__ import annotations
 
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 MOST_SECONDS_IN_A_CROWD = 300  # half of the time that the SDKs give a request
 
 _THREADS = 64  # far more than there are cores, because most wait for a store or a summariser
+_AT_ONCE, _TURN_SECONDS = 3, 1.0
 _BUSY_SHARE = 0.05  # of a core
 _T = TypeVar("_T")
 
 
 class Pool(ThreadPoolExecutor):
+    """Only a few jobs run at once, since each one more slows the event loop, which must win Python's lock from them.
+
+    One that has had its turn no longer counts: it is most likely waiting.
+    """
+
     def __init__(self) -> None:
         super().__init__(_THREADS, "ctxfold")
         self._unfinished: set[Future[Any]] = set()
+        self._starts: list[float] = []  # of the jobs that are running
+        self._queue, self._ended = threading.Lock(), threading.Condition()
 
     def submit(self, job: Callable[..., _T], /, *arguments: Any, **options: Any) -> Future[_T]:
-        future = super().submit(job, *arguments, **options)
+        future = super().submit(self._in_turn, partial(job, *arguments, **options))
         self._unfinished.add(future)
         future.add_done_callback(self._unfinished.discard)
         return future
@@ -40,13 +49,29 @@ class Pool(ThreadPoolExecutor):
             if not (is_busy and max(crowd, len(self._unfinished)) > 1 and time.monotonic() < end):
                 raise TimeoutError
 
+    def _in_turn(self, job: Callable[[], _T]) -> _T:
+        with self._queue, self._ended:
+            while (
+                len(self._starts) >= _AT_ONCE
+                and (left := self._starts[-_AT_ONCE] + _TURN_SECONDS - time.monotonic()) > 0
+            ):
+                self._ended.wait(left)
+            self._starts.append(start := time.monotonic())
+        try:
+            return job()
+        finally:
+            with self._ended:
+                self._starts.remove(start)
+                self._ended.notify()
 
-def pool() -> Pool:
-    return _pool_of(os.getpid())
+
+def pool(is_fit: bool) -> Pool:
+    """Fits have their own, so that no reply or health check waits behind them."""
+    return _pool_of(os.getpid(), is_fit)
 
 
 @cache
-def _pool_of(process: int) -> Pool:
+def _pool_of(process: int, is_fit: bool) -> Pool:
     """A fork does not bring the threads along."""
     return Pool()
 

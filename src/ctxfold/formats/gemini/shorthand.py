@@ -34,8 +34,8 @@ def tools(given: Any) -> Sequence[Json]:
 
 def _are_turns(items: Sequence[Any]) -> bool:
     """This runs on every request, so it keeps its loops out of Python where it can."""
-    models = set(map(type, items)) - {dict}
-    dicts = [item for item in items if type(item) is dict] if models else items
+    models = (kinds := set(map(type, items))) - {dict}
+    dicts = () if dict not in kinds else [item for item in items if type(item) is dict] if models else items
     are_contents = all("parts" in getattr(model, "model_fields", ()) for model in models)
     return are_contents and all(map(contains, dicts, repeat("parts")))
 
