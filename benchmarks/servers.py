@@ -11,6 +11,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 sys.path.insert(1, str(Path(__file__).resolve().parents[1]))
 
@@ -19,7 +20,7 @@ import peers  # noqa: F401  # switches off the peers' use of the network
 from ctxfold import formats
 from ctxfold.messages import Tool
 from tests.relay.harness import serve
-from tests.support.fake_provider import Reply, replies
+from tests.support.fake_provider import Call, Reply, replies
 from tests.support.llama import free_port, running
 
 EVENTS, PAUSE = 100, 0.05  # of a stream
@@ -27,8 +28,10 @@ APIS = {
     "chat": ("/v1/chat/completions", "gpt-4.1"),
     "anthropic": ("/v1/messages", "claude-opus-5"),
     "responses": ("/v1/responses", "gpt-5"),
+    "converse": ("/model/anthropic.claude-opus-5/converse", "anthropic.claude-opus-5"),
 }
 HEADERS = {"content-type": "application/json", "authorization": "Bearer none", "anthropic-version": "2023-06-01"}
+ASK_TO_RECALL = "Look at the first result again."
 READ = Tool("read", "Read a file.", {"type": "object"})
 
 
@@ -48,7 +51,9 @@ async def answer(reader, writer, thinking):
                 break
             api = next((api for api, (path, _) in APIS.items() if path.encode() in head), "chat")
             usage = replies.Usage(len(body) // 4 + 1, 0, 2)
-            data = json.dumps(replies.WHOLE[api]({"model": APIS[api][1]}, Reply("Done."), usage, "1")).encode()
+            wants_recall = ASK_TO_RECALL.encode() in body[-100:]
+            reply = Reply("", (Call("ctxfold_recall", {"ref": "3"}),)) if wants_recall else Reply("Done.")
+            data = json.dumps(replies.WHOLE[api]({"model": APIS[api][1]}, reply, usage, "1")).encode()
             await asyncio.sleep(thinking if body else 0)
             fields = len(data), time.perf_counter() - arrived, len(body), data
             writer.write(
@@ -111,17 +116,20 @@ def body_of(api, messages, **fields):
 
 
 def connect(url):
-    return http.client.HTTPConnection(url.removeprefix("http://"), timeout=300)
+    parts = urlsplit(url)
+    connection = http.client.HTTPConnection(parts.netloc, timeout=600)
+    connection.prefix = parts.path
+    return connection
 
 
-def post(connection, path, body):
-    """The response, and the seconds that it took but for the upstream's own."""
+def post(connection, path, body, headers=HEADERS):
+    """The response with its `text`, and the seconds that it took but for the upstream's own."""
     started = time.perf_counter()
-    connection.request("POST", path, body, HEADERS)
+    connection.request("POST", connection.prefix + path, body, headers)
     response = connection.getresponse()
-    text = response.read()
-    assert response.status == 200, text
-    return response, time.perf_counter() - started - float(response.getheader("x-held"))
+    response.text = response.read()
+    assert response.status == 200, response.text
+    return response, time.perf_counter() - started - float(response.getheader("x-held", 0))
 
 
 def cpu_seconds(process):

@@ -5,9 +5,7 @@ proxy.py and plugins.py time the proxy and the plug-ins.
 
 import asyncio
 import json
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
 from functools import cache
@@ -19,7 +17,7 @@ import httpx2
 import openai
 from generated import LANGUAGES, chat, tool_loop
 from google import genai
-from timing import header, row, seconds
+from timing import command_cost, header, row, seconds
 
 from ctxfold import Context, count_tokens, formats, shrink, wrap
 
@@ -196,15 +194,6 @@ def wrapped():
     table("A call of the SDK", wrapped_times)
 
 
-def command_seconds(*arguments):
-    def used():
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    before = used()
-    subprocess.run([sys.executable, "-m", "ctxfold", *map(str, arguments)], check=True, capture_output=True)
-    return used() - before
-
-
 def command_times(language, length):
     run, store = list(tool_loop(length, language)), new_store()
     log, text = store.with_name("run.json"), store.with_name("output.txt")
@@ -219,7 +208,7 @@ def command_times(language, length):
         "archive export": ["--store", store],
         "replay": [log, "--budget", BUDGET],
     }
-    return {f"`ctxfold {name}`": command_seconds(*name.split(), *arguments) for name, arguments in lines.items()}
+    return {f"`ctxfold {name}`": command_cost(*name.split(), *arguments)[0] for name, arguments in lines.items()}
 
 
 def commands():

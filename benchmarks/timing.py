@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 
@@ -13,6 +15,16 @@ def seconds(function, *arguments, **options):
     started = time.process_time()
     function(*arguments, **options)
     return time.process_time() - started
+
+
+def command_cost(*arguments):
+    """The processor time of a `ctxfold` command, and its peak memory as text."""
+    command = [sys.executable, "-m", "ctxfold", *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    assert not status, command
+    return usage.ru_utime + usage.ru_stime, f"{usage.ru_maxrss // 1024} MB"
 
 
 def header(*titles):
