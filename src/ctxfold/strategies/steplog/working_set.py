@@ -101,7 +101,7 @@ class WorkingSet:
             weight *= worth.RUN_TOGETHER if " + " in file.path else 1
             if file.age > attention.request_age:
                 weight *= worth.FINISHED["created" if file.state == "created" else "files"]
-                weight *= min(attention.room / worth.AMPLE_ROOM, 1) ** 1.5
+                weight *= 1 if _is_document(file) else min(attention.room / worth.AMPLE_ROOM, 1) ** 1.5
             elif not file.was_run:
                 weight *= 1 + worth.JUST_READ * worth.fading(file.age, "moment")
             header = Item("", HEADER + self._count(file.path), 0, self._parent, [file.path])
