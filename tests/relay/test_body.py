@@ -10,7 +10,7 @@ from ctxfold.relay.body import Body
 from ctxfold.relay.limits import MAX_DEPTH, Refusal
 from ctxfold.relay.memo import Memo
 
-TEXTS = ["", "a", "数据", "😀", "\ud83d", '"],{', "same opening " * 30]
+TEXTS = ["", "a", "数据", "😀", "\ud83d", '"],{', "same opening " * 30, "很长" * 700]
 
 
 def value(chance, depth=0):
@@ -41,7 +41,7 @@ def test_a_growing_and_edited_history_is_read_and_written_as_without_a_memo(size
         view = [{"content": "log"}, *body.fields["messages"][-3:]]
         sent = body.changed_to(body.fields | {"messages": view})
         assert json.loads(sent) == json.loads(content) | {"messages": view}
-        fresh = Body(content, "", Memo(), "ann")
+        fresh = Body(content, "", Memo(size), "ann")
         assert sent == fresh.changed_to(fresh.fields | {"messages": [view[0], *fresh.fields["messages"][-3:]]})
 
 
@@ -66,10 +66,11 @@ def test_a_message_is_parsed_once_for_its_owner_until_the_memo_is_cleared():
     assert first is again and first is not others and first is not Body(content, "", memo, "ann").fields["messages"][0]
 
 
-def test_depth_counts_from_the_top_of_the_body():
+@pytest.mark.parametrize("size", [0, 10**6])
+def test_depth_counts_from_the_top_of_the_body(size):
     def nested(depth):
         return b'{"messages":[{"a":%s%s}]}' % (b"[" * (depth - 3), b"]" * (depth - 3))
 
-    Body(nested(MAX_DEPTH), "", Memo(), "")
+    Body(nested(MAX_DEPTH), "", Memo(size), "")
     with pytest.raises(Refusal):
-        Body(nested(MAX_DEPTH + 1), "", Memo(), "")
+        Body(nested(MAX_DEPTH + 1), "", Memo(size), "")

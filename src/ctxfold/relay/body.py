@@ -25,9 +25,10 @@ else:
     from backports import zstd
 
 _OPENING_BYTES = 256  # by which a value is looked up
+_FIRST_TRY_BYTES = 4_096
 
 _FIRST_FIELD, _NEXT_FIELD, _COLON, _FIRST_ITEM, _NEXT_ITEM, _END_OF_LIST, _END = (
-    re.compile(marks.replace(" ", r"[ \t\r\n]*+"))
+    re.compile(marks.replace(" ", r"[ \t\r\n]*+").encode())
     for marks in (' { (?=")', ' , (?=")', " : ", r"\[ (?={)", " , ", " ]", r" } \Z")
 )
 _value_at = json.JSONDecoder().raw_decode
@@ -36,7 +37,6 @@ _value_at = json.JSONDecoder().raw_decode
 class _Piece(NamedTuple):
     value: Any
     wire: bytes
-    characters: int
 
 
 class Body:
@@ -69,55 +69,67 @@ class Body:
 
 
 class _Scanner:
-    """Walks the fields, and the items of each list of objects. All that is below them is parsed whole."""
+    """Walks the fields, and with a memo the items of each list of objects. All that is below them is parsed whole."""
 
     def __init__(self, content: bytes, memo: Memo, owner: str) -> None:
-        self._content, self._text, self._memo, self._owner = content, content.decode(), memo, owner
-        self._at = self._lag = 0  # in the text, and how much further on that is in the bytes
+        self._content, self._memo, self._owner, self._at = content, memo, owner, 0
         self.members: dict[str, memoryview] = {}  # each field with its name
         self.items: dict[int, bytes] = {}  # the objects in lists, by their identity
 
     def fields(self) -> Iterator[tuple[str, Any]]:
         while self._passes(_NEXT_FIELD if self._at else _FIRST_FIELD):
-            start, name = self._at + self._lag, self._value(1)
+            start, name = self._at, self._parsed(1).value
             self._expect(_COLON, "a colon")
-            yield name, self._list() if self._passes(_FIRST_ITEM) else self._value(1)
-            self.members[name] = memoryview(self._content)[start : self._at + self._lag]
+            yield name, self._list() if self._memo.size and self._passes(_FIRST_ITEM) else self._piece(1).value
+            self.members[name] = memoryview(self._content)[start : self._at]
         if not (self._at and self._passes(_END)):
             raise FormatError("The body is not a JSON object with fields.")
 
     def _list(self) -> list[Any]:
-        items = [self._value(2)]
+        pieces = [self._piece(2)]
         while self._passes(_NEXT_ITEM):
-            items.append(self._value(2))
-            if len(items) > MAX_MESSAGES:
-                raise limits.Refusal(400, f"A list in the request has more than {MAX_MESSAGES:,} items.")
+            pieces.append(self._piece(2))
+            if len(pieces) > MAX_MESSAGES:
+                raise FormatError(f"A list in the body has more than {MAX_MESSAGES:,} items, which is the limit.")
         self._expect(_END_OF_LIST, "the end of a list")
-        return items
+        self.items |= {id(value): wire for value, wire in pieces if type(value) is dict}
+        return [value for value, _ in pieces]
 
-    def _value(self, depth: int) -> Any:
-        start = self._at + self._lag
-        key = self._owner, depth, self._content[start : start + _OPENING_BYTES]
-        if not ((piece := self._memo.get(key)) and self._content.startswith(piece.wire, start)):
-            value, end = _value_at(self._text, self._at)
-            piece = _Piece(value, self._text[self._at : end].encode(), end - self._at)
-            limits.check_depth(value, depth)
-            if type(value) in (dict, str):  # a number might go on past the same digits
-                self._memo.put(key, piece, len(piece.wire))
-        if depth > 1 and type(piece.value) is dict:
-            self.items[id(piece.value)] = piece.wire
-        self._at += piece.characters
-        self._lag += len(piece.wire) - piece.characters
-        return piece.value
+    def _piece(self, depth: int) -> _Piece:
+        key = self._owner, depth, self._content[self._at : self._at + _OPENING_BYTES]
+        piece: _Piece | None = self._memo.get(key)
+        if piece and self._content.startswith(piece.wire, self._at):
+            self._at += len(piece.wire)
+        elif type((piece := self._parsed(depth)).value) in (dict, str):  # a number might go on past the same digits
+            self._memo.put(key, piece, len(piece.wire))
+        return piece
 
-    def _passes(self, marks: re.Pattern[str]) -> bool:
-        if found := marks.match(self._text, self._at):
+    def _parsed(self, depth: int) -> _Piece:
+        """Decodes ever more of what follows, until that holds the whole value."""
+        rest, size = memoryview(self._content)[self._at :], _FIRST_TRY_BYTES
+        while True:
+            is_all = size >= len(rest)
+            text, _ = codecs.utf_8_decode(rest[:size], "strict", is_all)
+            try:
+                value, end = _value_at(text)
+                if is_all or end < len(text) - len("e+"):  # or else a number may have been cut
+                    break
+            except json.JSONDecodeError as error:
+                if is_all:
+                    raise ValueError(f"{error.msg}, at byte {self._at + len(text[: error.pos].encode())}.") from None
+            size = 16 * size if self._memo.size else len(rest)
+        limits.check_depth(value, depth)
+        self._at += len(wire := text[:end].encode())
+        return _Piece(value, wire)
+
+    def _passes(self, marks: re.Pattern[bytes]) -> bool:
+        if found := marks.match(self._content, self._at):
             self._at = found.end()
         return bool(found)
 
-    def _expect(self, marks: re.Pattern[str], what: str) -> None:
+    def _expect(self, marks: re.Pattern[bytes], what: str) -> None:
         if not self._passes(marks):
-            raise json.JSONDecodeError(f"Expecting {what}", self._text, self._at)
+            raise ValueError(f"Expecting {what}, at byte {self._at}.")
 
 
 def _unpacked(content: bytes, encoding: str) -> bytes:

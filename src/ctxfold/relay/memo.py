@@ -12,7 +12,7 @@ class Memo:
     """Keeps whatever was among the last `size` bytes used. Threads need no lock: a race only loses an entry."""
 
     def __init__(self, size: int = 0) -> None:
-        self._size = size
+        self.size = size
         self.clear()
 
     def clear(self) -> None:
@@ -26,8 +26,8 @@ class Memo:
         return found and found[0]
 
     def put(self, key: Hashable, value: object, size: int) -> None:
-        if size < self._size:
+        if size < self.size:
             self._young[key] = value, size
             self._used += size + _ENTRY_BYTES
-            if self._used > self._size:
+            if self._used > self.size:
                 self._old, self._young, self._used = self._young, {}, 0

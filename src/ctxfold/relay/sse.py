@@ -11,6 +11,7 @@ from ctxfold.messages import Json
 
 # A carriage return at the very end may be half of a line break.
 _BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r(?!\Z)){2}")
+_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Frames:
@@ -53,4 +54,4 @@ def object_in(data: bytes) -> Json | None:
 
 def to_wire(value: Any) -> bytes:
     # The escape that Python writes for a lone surrogate is also JSON's.
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+    return _compact(value).encode(errors="backslashreplace")
