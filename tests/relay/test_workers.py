@@ -44,6 +44,12 @@ def test_a_crowd_that_waits_for_the_store_is_given_up():
     assert errors == [TimeoutError] * 5
 
 
+def test_jobs_that_wait_do_not_hold_up_the_others():
+    together = threading.Barrier(20)
+    with ThreadPoolExecutor(20) as callers:
+        assert sorted(callers.map(lambda _: work(lambda: together.wait(5), 10), range(20))) == list(range(20))
+
+
 def workers_of(process):
     return set(map(int, Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()))
 

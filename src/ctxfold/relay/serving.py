@@ -21,6 +21,7 @@ def server_for(proxy: Proxy, grace_seconds: int) -> uvicorn.Server:
         proxy,
         ws="none",
         lifespan="on",
+        proxy_headers=False,  # or X-Forwarded-For could change whose connection it seems to be
         log_config=None,
         access_log=False,
         server_header=False,

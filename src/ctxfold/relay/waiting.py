@@ -13,15 +13,15 @@ from typing import Any, TypeVar
 MOST_SECONDS_IN_A_CROWD = 300  # half of the time that the SDKs give a request
 
 _THREADS = 64  # far more than there are cores, because most wait for a store or a summariser
-_AT_ONCE, _TURN_SECONDS = 3, 1.0
+_AT_ONCE, _TURN_SECONDS, _GLANCE_SECONDS = 3, 1.0, 0.02
 _BUSY_SHARE = 0.05  # of a core
 _T = TypeVar("_T")
 
 
 class Pool(ThreadPoolExecutor):
-    """Only a few jobs run at once, since each one more slows the event loop, which must win Python's lock from them.
+    """Only a few jobs compute at once, since each one more slows the event loop, which must win Python's lock from them.
 
-    One that has had its turn no longer counts: it is most likely waiting.
+    One that has had its turn no longer counts, so a huge job holds up no small one for long.
     """
 
     def __init__(self) -> None:
@@ -51,11 +51,10 @@ class Pool(ThreadPoolExecutor):
 
     def _in_turn(self, job: Callable[[], _T]) -> _T:
         with self._queue, self._ended:
-            while (
-                len(self._starts) >= _AT_ONCE
-                and (left := self._starts[-_AT_ONCE] + _TURN_SECONDS - time.monotonic()) > 0
-            ):
-                self._ended.wait(left)
+            while self._is_full():
+                used = time.process_time()
+                if not self._ended.wait(_GLANCE_SECONDS) and time.process_time() - used < _GLANCE_SECONDS / 4:
+                    break  # they are waiting, and not computing
             self._starts.append(start := time.monotonic())
         try:
             return job()
@@ -63,6 +62,9 @@ class Pool(ThreadPoolExecutor):
             with self._ended:
                 self._starts.remove(start)
                 self._ended.notify()
+
+    def _is_full(self) -> bool:
+        return len(self._starts) >= _AT_ONCE and time.monotonic() - self._starts[-_AT_ONCE] < _TURN_SECONDS
 
 
 def pool(is_fit: bool) -> Pool:
