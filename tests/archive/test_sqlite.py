@@ -135,3 +135,12 @@ def test_forget_says_so_when_it_cannot_clear_the_log(tmp_path, monkeypatch):
             archive.forget("ann")
     archive.forget("ann")
     assert b"SECRET" not in raw_bytes(tmp_path)
+
+
+def test_a_commit_is_synced_again_after_one_that_was_not(tmp_path):
+    normal, full = 1, 2
+    with open_archive(tmp_path / "a.db") as archive:
+        for slot, (flush, level) in enumerate([(True, full), (False, normal), (True, full)]):
+            archive.commit(ANN, records=[Record(b"node", str(slot), b"1")], flush=flush)
+            assert archive._driver._writer.connection.run("PRAGMA synchronous") == [(level,)]
+        assert len(archive.records(ANN, [b"node"])) == 3

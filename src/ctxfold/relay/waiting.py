@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 
 
 class Pool(ThreadPoolExecutor):
-    """Only a few jobs compute at once, since each one more slows the event loop, which must win Python's lock from them.
+    """Only a few jobs compute at once: the event loop must win Python's lock from each, and would starve.
 
     One that has had its turn no longer counts, so a huge job holds up no small one for long.
     """
