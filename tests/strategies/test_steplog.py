@@ -1,6 +1,8 @@
 """What the default strategy makes of particular steps."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -8,6 +10,7 @@ from ctxfold import Context
 from ctxfold.strategies.steplog import shell
 from ctxfold.strategies.steplog.blocks import blocks_of, ids_by_field, paragraphs_of
 from ctxfold.strategies.steplog.outcomes import read_result
+from ctxfold.strategies.steplog.scripts import replacements_in
 from tests.support.dialects import text_in
 from tests.support.runs import TASK, assistant, call, output, result, user
 
@@ -29,6 +32,34 @@ def folded(*steps, budget=3_000, after=(), **settings):
     view = context.fit([user(TASK), *chatter(12), *steps, *chatter(6, "later"), *after])
     assert context.report.folded
     return text_in(view)
+
+
+class TestScripts:
+    """A script's edits are followed exactly, or not at all."""
+
+    @pytest.mark.parametrize(
+        "body",
+        [
+            "for f in ('row', 'amount'): s = s.replace(f'{f} ', f'{f}  ')",
+            "def before(a, b, n=1):\n    t = open(p).read(); open(p, 'w').write(t.replace(a, b + a))\n"
+            "before('amount', 'the_')\ns = open(p).read()",
+            "s = s.replace('amount', 'sum', 1).replace('rows', 'lines')",
+            "unused = s.replace('amount', 'lost')\ns = s.replace('0', '1')",
+        ],
+    )
+    def test_they_give_what_running_it_gives(self, body, tmp_path):
+        script = SCRIPT.format(body).partition("\n")[2].removesuffix("E")
+        (tmp_path / "sum.py").write_text(text := SOURCE)
+        subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+        for edit in replacements_in(script):
+            text = text.replace(edit.old, edit.text, -1 if edit.is_whole else 1)
+        assert text == (tmp_path / "sum.py").read_text() != SOURCE
+
+    @pytest.mark.parametrize(
+        "body", ["s = s.replace('a', tail.upper())", "s = s.replace('a', 'b', 2)", "s = s.replace('a', 'b')[1:]"]
+    )
+    def test_any_other_marks_the_file_as_changed(self, body):
+        assert [each.kind for each in shell.parse(SCRIPT.format(body)).operations] == ["change"]
 
 
 class TestFiles:

@@ -13,13 +13,15 @@ _ELISION = lazy(
     r"|</?(?:output_\w+|warning|file|content)>|\d+ characters elided"
 )
 _CODE = lazy(
-    r"""\s*(?:(?:import|from|package|use|using|class|def|async|func|fn|pub|export|const|let|var|type|return|if|for)\b"""
+    r"""\s*(?:(?:import|from|package|use|using|class|def|async|func|fn|pub|export|const|let|var|type|return|if|for)\b(?![-.])"""
     r"""|[@}\])]|//|/\*|#[ !\[a-z]|\"\"\"|[\w.\[\]]+(?:: [\w.\[\], |]+)? [-+:]?= )|\s{2,}\S|\t|.*[;{(,]$"""
 )
 _SEARCH_HIT = lazy(r"(?:[\w./-]+[:-])?\d+[:-]")
+# The first line of what a test run or a diff prints.
 _REPORT = lazy(
-    r"TAP version \d|# Subtest: |Traceback \(|={5,} \w.* ={5}|=== RUN |running \d+ tests?$"
-)  # a run's first line
+    r"TAP version \d|[#ℹ] (?:Subtest: |\w+ [\d.]+$)|Traceback \(|={5,} \w.* ={5}|=== RUN |running \d+ tests?$"
+    r"|diff --git |--- \S|@@ -\d"
+)
 _HEADER = lazy(r"(?m)^==> (.{1,300}) <==\n")
 _LEAST_CODE = 3  # lines
 
@@ -61,13 +63,14 @@ def headed(text: str, ends_in_files: bool) -> tuple[dict[str, str], str]:
 def parted(text: str) -> tuple[str, str]:
     """The source in the output of a compound command, and all that the other commands printed around it."""
     lines = text.split("\n")
-    is_code = [bool(_CODE.match(line)) and not (_SEARCH_HIT.match(line) or _REPORT.match(line)) for line in lines]
-    if any(is_code[: (report := next((at for at, line in enumerate(lines) if _REPORT.match(line)), 0))]):
-        is_code[report:] = [False] * (len(lines) - report)
+    is_other = [bool(_SEARCH_HIT.match(line) or _REPORT.match(line)) for line in lines]
+    is_code = [bool(_CODE.match(line)) and not other for line, other in zip(lines, is_other, strict=True)]
     windows = (is_code[at : at + 8] for at in range(len(lines)))
     inside = [at for at, window in enumerate(windows) if window[0] and sum(window) >= _LEAST_CODE]
     if not inside:
         return "", text
-    first, last = inside[0], max(at for at in range(inside[-1], min(inside[-1] + 8, len(lines))) if is_code[at])
+    first = inside[0]
+    end = next((at for at in range(first, len(lines)) if is_other[at]), len(lines))
+    last = max(at for at in range(first, min(inside[-1] + 8, end)) if is_code[at])
     before, after = "\n".join(lines[:first]).strip("\n"), "\n".join(lines[last + 1 :]).strip("\n")
     return "\n".join(lines[first : last + 1]), "\n[…]\n".join(filter(None, [before, after]))

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import ast
 import warnings
-from collections.abc import Iterator
+from collections import Counter
+from typing import Any, NamedTuple
 
 from ctxfold.strategies.steplog.operations import Operation
 from ctxfold.text.patterns import lazy
 
 LONGEST_SCRIPT = 100_000  # characters
+MOST_STEPS = 5_000
 
 _WRITES = lazy(r"""open\([^()]*+(?<=['"][wa]['"])\)|\.write(?:_text|lines)?\(|(?i:writeFile|WriteAll)""")
 _FILE = r"[\w./@~-]{1,200}\.[A-Za-z]\w{0,5}"
-_PATH, _QUOTED_PATH = lazy(_FILE), lazy(rf"""['"]({_FILE})['"]""")
-# With any other method or statement, the result cannot be told without running the script.
-_PLAIN_METHODS = frozenset({"replace", "count", "read", "write", "read_text", "write_text", "close", "Path"})
-_UNFORESEEABLE = (ast.If, ast.IfExp, ast.While, ast.Try, ast.Subscript, ast.AugAssign, ast.comprehension)
+_QUOTED_PATH = lazy(rf"""['"]({_FILE})['"]""")
 
 
 def written_by(script: str) -> list[str]:
@@ -28,61 +27,124 @@ def replacements_in(script: str) -> list[Operation]:
     """Its edits, if it is Python that does nothing but replace texts which it spells out."""
     if ".replace(" not in script or len(script) > LONGEST_SCRIPT or not _WRITES.search(script):
         return []
+    tracer = _Tracer()
     try:
         with warnings.catch_warnings(action="ignore"):  # about the script's own escapes
-            tree = ast.parse(script)
-        nodes = list(ast.walk(tree))
-        methods = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
-        is_plain = methods <= _PLAIN_METHODS and not any(isinstance(node, _UNFORESEEABLE) for node in nodes)
-        return list(_Reader().edits(tree)) if is_plain else []
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+            tracer.follow(ast.parse(script).body, {})
+    except (SyntaxError, ValueError, TypeError, KeyError, RecursionError, MemoryError):
         return []
+    return tracer.edits
 
 
-class _Reader:
-    """Goes through a script in order. Each pair of texts is an edit of the file that was named last."""
+class _File(NamedTuple):
+    path: str
+    is_appending: bool = False
+
+
+class _Text(NamedTuple):
+    """A file's text, of which only the changes are known."""
+
+    path: str
+    version: int
+    edits: tuple[Operation, ...] = ()
+
+
+class _Tracer:
+    """Follows a script without running it. Anything whose effect it cannot know raises `ValueError`."""
 
     def __init__(self) -> None:
-        self._path = ""
-        self._texts: dict[str, str | None] = {}
+        self.edits: list[Operation] = []
+        self._versions: Counter[str] = Counter()
+        self._steps = 0
 
-    def edits(self, node: ast.AST, is_inside: bool = False) -> Iterator[Operation]:
-        if isinstance(node, ast.Assign | ast.Call) and (path := self._path_in(node)):
-            self._path = path
-        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
-            self._texts[node.targets[0].id] = self._text(node.value)
-        for child in ast.iter_child_nodes(node):
-            yield from self.edits(child, is_inside or isinstance(node, ast.For | ast.FunctionDef))
-        is_replace = isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "replace"
-        operands = self._operands(node, is_replace)
-        old, new = map(self._text, operands) if len(operands) == 2 else (None, None)
-        if old and new is not None and self._path:
-            is_everywhere = is_replace and isinstance(node, ast.Call) and len(node.args) == 2
-            yield Operation("edit", self._path, new, old, is_whole=is_everywhere)
-        elif is_replace and not is_inside:
-            raise ValueError("It replaces a text that it has worked out.")
+    def follow(self, statements: list[ast.stmt], names: dict[str, Any]) -> None:
+        for statement in statements:
+            match statement:
+                case ast.Import() | ast.ImportFrom() | ast.Assert() | ast.Expr(ast.Call(ast.Name("print"))):
+                    pass
+                case ast.Expr(value):
+                    self._value(value, names)
+                case ast.Assign([target], value):
+                    _bind(target, self._value(value, names), names)
+                case ast.FunctionDef(name):
+                    names[name] = statement
+                case ast.For(target, ast.List() | ast.Tuple() | ast.Name() as items, body, []):
+                    for item in self._value(items, names):
+                        _bind(target, item, names)
+                        self.follow(body, names)
+                case ast.With([ast.withitem(opened, ast.Name() as target)], body):
+                    _bind(target, self._value(opened, names), names)
+                    self.follow(body, names)
+                case _:
+                    raise ValueError
 
-    def _operands(self, node: ast.AST, is_replace: bool) -> list[ast.expr]:
-        if isinstance(node, ast.Tuple):
-            return node.elts
-        if not isinstance(node, ast.Call) or not (
-            is_replace or getattr(node.func, "id", "open") not in ("open", "print")
-        ):
-            return []
-        return node.args[1:3] if self._path_in(node) else node.args[:2]
+    def _value(self, node: ast.expr, names: dict[str, Any]) -> Any:
+        self._steps += 1
+        match node:
+            case _ if self._steps > MOST_STEPS:
+                raise ValueError
+            case ast.Constant(value):
+                return value
+            case ast.Name(name):
+                return names[name]
+            case ast.List(items) | ast.Tuple(items):
+                return [self._value(item, names) for item in items]
+            case ast.FormattedValue(value, -1, None):
+                return self._value(value, names)
+            case ast.BinOp(left, ast.Add(), right):
+                return _joined([self._value(left, names), self._value(right, names)])
+            case ast.JoinedStr(pieces):
+                return _joined([self._value(piece, names) for piece in pieces])
+            case ast.Call(function, given, keywords) if all(each.arg == "encoding" for each in keywords):
+                return self._called(function, [self._value(each, names) for each in given], names)
+        raise ValueError
 
-    def _path_in(self, node: ast.Assign | ast.Call) -> str:
-        if isinstance(node, ast.Assign):
-            is_path = getattr(node.targets[0], "id", "").lower().startswith(("p", "f", "src", "target"))
-            given = [node.value] * is_path
-        else:
-            given = node.args[:1] * (getattr(node.func, "attr", "Path") == "Path")
-        return next((text for each in given if (text := self._text(each)) and _PATH.fullmatch(text)), "")
+    def _called(self, function: ast.expr, given: list[Any], names: dict[str, Any]) -> Any:
+        match function, given:
+            case ast.Name("open" | "Path") | ast.Attribute(_, "Path"), [str(path) | _File(path), *mode]:
+                return _File(path, "a" in mode)
+            case ast.Name(name), _ if isinstance(defined := names.get(name), ast.FunctionDef):
+                parameters, usual = defined.args.args, [self._value(each, names) for each in defined.args.defaults]
+                rest = usual[len(usual) - (len(parameters) - len(given)) :]
+                own = dict(zip([each.arg for each in parameters], [*given, *rest], strict=True))
+                return self.follow(defined.body, names | own)
+            case ast.Attribute(holder, method), _:
+                return self._of_method(self._value(holder, names), method, given)
+        raise ValueError
 
-    def _text(self, node: ast.expr) -> str | None:
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-            left, right = self._text(node.left), self._text(node.right)
-            return None if left is None or right is None or len(left + right) > LONGEST_SCRIPT else left + right
-        if isinstance(node, ast.Name):
-            return self._texts.get(node.id)
-        return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+    def _of_method(self, holder: Any, method: str, given: list[Any]) -> Any:
+        match holder, method, given:
+            case _File(path), "read" | "read_text", []:
+                return _Text(path, self._versions[path])
+            case _Text(path), "replace", [str(old), str(new)] | [str(old), str(new), 1] if old:
+                edit = Operation("edit", path, new, old, is_whole=len(given) == 2)
+                return holder._replace(edits=(*holder.edits, edit))
+            case _File(path, False), "write" | "write_text", [_Text() as text] if text[:2] == (
+                path,
+                self._versions[path],
+            ):
+                self.edits += text.edits
+            case _File(path, is_appending), "write" | "write_text", [str(written)]:
+                self.edits.append(Operation("append" if is_appending else "write", path, written))
+            case _File(), "close", []:
+                return None
+            case _:
+                raise ValueError
+        self._versions[holder.path] += 1
+        return None
+
+
+def _bind(target: ast.expr, value: Any, names: dict[str, Any]) -> None:
+    if isinstance(target, ast.Name):
+        names[target.id] = value
+    elif isinstance(target, ast.Tuple) and isinstance(value, list):
+        for each, item in zip(target.elts, value, strict=True):
+            _bind(each, item, names)
+    else:
+        raise ValueError
+
+
+def _joined(pieces: list[str]) -> str:
+    if sum(map(len, pieces)) > LONGEST_SCRIPT:
+        raise ValueError
+    return "".join(pieces)

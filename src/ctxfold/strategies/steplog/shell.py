@@ -70,7 +70,11 @@ def _may_print_source(program: str, words: list[str]) -> bool:
     options = "".join(word for word in words if word.startswith("-") and not word.startswith("--"))
     if program in ("grep", "egrep", "rg"):  # numbered hits are told apart by their form
         return "n" not in options and not set("ABC").isdisjoint(options)
-    return program in _PAGERS or program == "awk" or (program == "git" and "show" in words[:2])
+    return (
+        program in _PAGERS
+        or program in ("awk", "diff")
+        or (program == "git" and not {"show", "diff"}.isdisjoint(words[:2]))
+    )
 
 
 def _without_bodies(text: str) -> tuple[str, list[str]]:

@@ -22,6 +22,7 @@ from ctxfold.text.patterns import lazy
 
 CALL = 220  # characters
 SHORT_RESULT = 160
+LAST_LINES = 8
 
 _FENCED = lazy(r"(?s)```\w*\n(.*?)\n?```")
 _SHELL_TOOL = lazy(r"bash|shell|exec|command|terminal|^sh$|^run$")
@@ -46,6 +47,7 @@ class Step:
     detail: str = ""  # what that leaves out
     result: Result = field(default_factory=lambda: Result(""))
     output: str = ""  # the result without the text of any file
+    has_listings: bool = False  # its command also reads or searches, so an error in it may be a quotation
     operations: list[Operation] = field(default_factory=list)
     names: set[str] = field(default_factory=set)  # in the call
     remembered: dict[str, Any] = field(default_factory=dict)
@@ -74,8 +76,10 @@ class Step:
             told = [self.output.strip(), size if self.output != result.text else "", media]
         else:
             if "line" not in self.remembered:
+                is_last_only = self.has_listings and status and self.output.count("\n") > LAST_LINES
+                text = "\n".join(self.output.split("\n")[-LAST_LINES:]) if is_last_only else self.output
                 self.remembered["line"] = (
-                    "" if self.kind != "run" and not status else telling_line(result._replace(text=self.output))
+                    "" if self.kind != "run" and not status else telling_line(result._replace(text=text))
                 )
             line = self.remembered["line"]
             told = [
@@ -193,6 +197,7 @@ def _read_command(step: Step, text: str) -> None:
     step.title = (
         f"{'$' if step.call.name == '$' else step.call.name} {clipped(command.outline.replace(chr(10), ' ⏎ '), CALL)}"
     )
+    step.has_listings = bool(command.looks or reads)
     step.detail = text if command.scripts or len(command.outline) > CALL else ""
     if not step.answer or clients.REFUSAL.match(output) or step.answer[1].text.startswith("<tool_use_error>"):
         return

@@ -99,17 +99,18 @@ class WorkingSet:
                 yield self._mentions[-1][1]
             weight = worth.OUTDATED if file.changed_by else 1
             weight *= worth.RUN_TOGETHER if " + " in file.path else 1
-            if file.age > attention.request_age:
+            is_finished = file.age > attention.request_age
+            if is_finished and not _is_document(file):
                 weight *= worth.FINISHED["created" if file.state == "created" else "files"]
-                weight *= 1 if _is_document(file) else min(attention.room / worth.AMPLE_ROOM, 1) ** 1.5
-            elif not file.was_run:
+                weight *= min(attention.room / worth.AMPLE_ROOM, 1) ** 1.5
+            elif not (is_finished or file.was_run):
                 weight *= 1 + worth.JUST_READ * worth.fading(file.age, "moment")
             header = Item("", HEADER + self._count(file.path), 0, self._parent, [file.path])
             self._copies.append(copy := Copy(file))
             for passage in file.passages:
                 # A scratch script, or a file written for finished work, is of use whole, as a model, or not at all.
                 is_model = file.was_run and (file is not newest or len(passage.lines) < SHORT_SCRIPT)
-                is_model |= file.state == "created" and file.age > attention.request_age
+                is_model |= file.state == "created" and is_finished
                 scale = worth.SCRATCH if is_model and file is not newest else 1
                 # So is a short document: a clause or a remark without the rest can mean the opposite.
                 if not is_model and _is_document(file):

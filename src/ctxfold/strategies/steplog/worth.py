@@ -63,7 +63,7 @@ AMPLE_ROOM = 18_000  # tokens; in less, folds come often, and each writes the fi
 USUAL_OUTPUT = 250  # tokens; each token of a longer output is worth less
 LONG_OUTPUT = 600
 USUAL_VALUES = 4  # new ids in one output; more are a log's, and not what the call was for
-USUAL_DOCUMENT = 500
+USUAL_DOCUMENT = 430
 USUAL_REMARK = 200
 SHORTEST_REMARK = 30  # bytes
 HALF_LIFE = {"moment": 2, "fresh": 5, "step": 30, "source": 35, "name": 25}  # rounds
@@ -91,7 +91,7 @@ def of_line(step: Step) -> float:
 
 def of_document(tokens: int) -> float:
     """A factor. Rules and instructions are short, and are needed again. A long text is more often one case."""
-    return float(min((USUAL_DOCUMENT / max(tokens, 1)) ** 1.3, 2))
+    return float(min((USUAL_DOCUMENT / max(tokens, 1)) ** 1.3, 2.5))
 
 
 def without_intention(remark: str) -> str:
