@@ -7,7 +7,7 @@ from pathlib import Path
 
 HOMES = {
     "ctxfold": "own:Ctxfold",
-    "cliff": "cliff:Cliff",
+    "cliff": "engine:Cliff",
     "pydantic": "harness:Tiered",
     "pydantic_estimated": "harness:TieredByEstimate",
     "pydantic_without_usage": "harness:TieredWithoutUsage",
