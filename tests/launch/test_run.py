@@ -22,7 +22,12 @@ for end in range(1, len(body["messages"]) + 1, 2):
     data = json.dumps(body | {"messages": body["messages"][:end]}).encode()
     urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", data).read()
 """
-WAITER = "import os, sys; print(os.environ['OPENAI_BASE_URL'], flush=True); sys.stdin.read()"
+WAITER = """
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job starts with it ignored
+print(os.environ["OPENAI_BASE_URL"], flush=True)
+sys.stdin.read()
+"""
 
 
 def ctxfold(*arguments, **options):

@@ -20,9 +20,14 @@ def opening_thought(history: Sequence[Entry], room: int, factory: EntryFactory) 
 def opened_with(entries: list[Entry], thought: Sequence[Part], factory: EntryFactory) -> list[Entry]:
     """The entries, with that thinking in the reply that now opens the last turn."""
     first = _first_reply(entries) if thought else None
-    if first is None or (reply := entries[first]).message.only("reasoning"):
+    if first is None:
         return entries
-    opened = factory.edit(reply, reply.message.with_parts([*thought, *reply.message.parts]))
+    # A gateway gives the signed thinking in one field, and its plain text in another.
+    reply = entries[first]
+    held = {part.name for part in reply.message.only("reasoning")}
+    if not (lacking := [part for part in thought if part.name not in held]):
+        return entries
+    opened = factory.edit(reply, reply.message.with_parts([*lacking, *reply.message.parts]))
     # The next fold takes an annotated entry for its original.
     return [*entries[:first], opened._replace(annotated=True), *entries[first + 1 :]]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from pathlib import Path
 
 import httpx2
@@ -26,15 +27,24 @@ class PrivateProxy(Proxy):
         super().__init__(relay, "")
         self._addresses = addresses
         self._own.clear()
+        self._checked: deque[object] = deque(maxlen=64)  # the server makes one address object for each connection
 
     def _url_for(self, request: Request, target: bytes, tally: Tally) -> httpx2.URL:
         found = self._addresses.resolve(target.decode("latin-1"), request.headers)
-        if not found or _is_another_users(request.scope["client"][1], request.scope["server"][1]):
+        if not found or not self._is_ours(request.scope["client"], request.scope["server"][1]):
             tally.path = "/"
             raise Refusal(403, "This proxy serves only the command that it was started for.")
         upstream, rest = found
         tally.path = rest.partition("?")[0]
         return below(upstream, rest.encode("latin-1"))
+
+    def _is_ours(self, client: tuple[str, int], our_port: int) -> bool:
+        """Asked once a connection, since it takes several milliseconds."""
+        if not any(client is each for each in self._checked):
+            if _is_another_users(client[1], our_port):
+                return False
+            self._checked.append(client)
+        return True
 
 
 def _is_another_users(port: int, our_port: int) -> bool:

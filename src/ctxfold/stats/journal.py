@@ -109,7 +109,7 @@ class Journal:
     def _write(self) -> None:
         with suppress(StoreError):
             if self._unwritten:
-                self._context.archive.commit(SCOPE, records=self._unwritten)
+                self._context.archive.commit(SCOPE, records=self._unwritten, flush=False)
                 self._unwritten = []
 
 

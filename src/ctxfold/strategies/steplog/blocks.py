@@ -204,7 +204,9 @@ def _add_lines(blocks: list[Block], text: str, lead: int | None) -> None:
             continue
         if kind == "lead":
             lead_in = len(blocks)
-        while kind == "lines" and end < min(at + LINES, len(lines)) and lines[end - 1].strip():
+        while kind == "lines" and end < min(at + 2 * LINES, len(lines)) and lines[end - 1].strip():
+            if end >= at + LINES and not lines[end].startswith(" "):  # an indented list may run on
+                break
             if _kind_of(lines[end], trouble.get(end, 0)) != "lines" or _rows_at(lines, widths, end):
                 break
             if _FRAME.match(lines[end]) or (_ITEM.match(lines[end]) and lines[end - 1].startswith(" ")):
