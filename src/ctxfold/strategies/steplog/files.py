@@ -165,7 +165,7 @@ class Files:
     def _change(self, path: str, step: Step, age: int) -> None:
         found = list(self) if path == EVERY_FILE else self._named(path)
         if not found and path != EVERY_FILE:
-            self._files.setdefault(_base(path), []).append(File(path, step, age, "changed"))
+            self._files.setdefault(_base(path), []).append(File(path, step, age, "perhaps changed"))
         for file in found:
             file.changed_by = file.changed_by or step
             if path != EVERY_FILE and " + " not in file.path:
