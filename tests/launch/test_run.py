@@ -111,7 +111,7 @@ def test_another_user_is_refused_even_with_the_address(fake):
         pytest.skip("It takes root on Linux to act as another user.")
     with waiting("--upstream", fake.url) as process:
         _, _, host, path = process.stdout.readline().strip().split("/", 3)
-        request = f"GET /{path}/models HTTP/1.0\\r\\n\\r\\n"
+        request = f"GET /{path}/models HTTP/1.0\\r\\nX-Forwarded-For: 10.0.0.1\\r\\n\\r\\n"
         script = f"exec 3<>/dev/tcp/{host.replace(':', '/')}; printf '{request}' >&3; head -1 <&3"
         answers = [subprocess.check_output(["bash", "-c", script], user=user, cwd="/") for user in (65534, 0)]
     assert [answer.split()[1] for answer in answers] == [b"403", b"404"]

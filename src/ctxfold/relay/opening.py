@@ -29,7 +29,9 @@ class Opening:
         self._relay, self._route, self._request, self._headers, self._server = relay, route, request, headers, server
         self._format, self._session = route.api.format, session_of(headers)
         self.model = route.model or request.model
-        self.is_a_clients = bool(self._session or relay.serves_a_client) and not relay.shadow
+        # Bedrock's streams are binary, and the relay writes none of its own.
+        is_bedrock = self._format.name == "converse" or "bedrock" in str(request.body.get("anthropic_version"))
+        self.is_a_clients = bool(self._session or relay.serves_a_client) and not (relay.shadow or is_bedrock)
         self.answer: str | None = None
         self.restored = Restored(request.messages)
 

@@ -35,16 +35,12 @@ def headers_but(headers: httpx2.Headers, *unwanted: str) -> Headers:
     return [(name, value) for name, value in headers.raw if name.decode("latin-1").lower() not in dropped]
 
 
-def is_stream(headers: httpx2.Headers) -> bool:
-    # Some servers send a stream without a type.
-    return "event-stream" in headers.get("content-type", "event-stream")
-
-
 class Rewriter:
     """Changes a whole reply, or each event of a stream."""
 
     def __init__(self, headers: httpx2.Headers, change: Change) -> None:
-        self._change, self._is_stream = change, is_stream(headers)
+        self._change = change
+        self._is_stream = "json" not in headers.get("content-type", "")  # some servers send a stream without a type
         self._frames, self._whole = Frames(), bytearray()
 
     def feed(self, chunk: bytes) -> bytes:
