@@ -144,6 +144,11 @@ def test_a_view_that_the_provider_refuses_is_replaced_by_the_request(agent):
     assert posts(fake)[-1].body == long_chat(12) and total()["notices"]["view-refused"] and not total()["failed"]
 
 
+def test_a_budget_that_cannot_be_met_is_not_taken_for_a_saving(fake, agent):
+    assert "over budget" in ctxfold("run", "--upstream", fake.url, "--budget", 80, *agent(3)).stderr
+    assert "Raise it" in ctxfold("stats").stdout
+
+
 def test_a_title_stays_text(fake, agent, tmp_path):
     command, body = agent(0), long_chat(0)
     body["messages"][0]["content"] = "修复\x1b[2J 导出"

@@ -1,7 +1,7 @@
 import pytest
 
 from ctxfold.messages import Usage
-from ctxfold.stats.accounts import accounts
+from ctxfold.stats.accounts import accounts, total
 from ctxfold.stats.records import Call
 from ctxfold.stats.sessions import sessions_of
 
@@ -38,6 +38,13 @@ def test_after_a_pause_the_whole_history_would_have_missed_too():
 def test_so_would_what_the_client_rewrote():
     figures = figures_of(call(10, Usage(20_000, 10_000, 10_000), 20_000, 50_000, folds=1, rewritten=30_000))
     assert figures.cost_without == pytest.approx(20_000 * READ + 30_000 * MISS)
+
+
+def test_a_shadow_runs_saving_adds_to_no_real_one():
+    shadow = call(900, Usage(52_000, 0, 52_000), 20_000, 52_000, folds=1, is_shadow=True)
+    assert total(accounts([shadow])).saving > 0.5
+    mixed = total(accounts([FIRST, shadow]))
+    assert mixed.cost_with == mixed.cost_without == mixed.cost
 
 
 def test_a_session_has_its_subagents_and_the_persons_title():

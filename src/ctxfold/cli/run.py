@@ -20,6 +20,7 @@ from ctxfold.launch.command import Command
 from ctxfold.stats import RUN_VARIABLE
 from ctxfold.stats.journal import Journal
 from ctxfold.stats.wording import closing_line
+from ctxfold.text.figures import counted
 
 NOT_FOUND, NOT_RUNNABLE = 127, 126  # as a shell exits
 
@@ -40,7 +41,7 @@ def command(
     """Run a coding agent, or any other command, with its model requests folded. It changes none of your files."""
     if settings.keys() & {"owner", "conversation"}:
         raise CtxfoldError("`run` finds the conversation of each request. Remove `owner` and `conversation`.")
-    if not (path := shutil.which(arguments[0])):
+    if not (path := shutil.which(arguments[0]) or shutil.which(arguments[0], os.F_OK)):
         note(f"Error: There is no command {arguments[0]!r} to run.")
         raise typer.Exit(NOT_FOUND)
     if upstream is not None:
@@ -61,6 +62,9 @@ def command(
         with Background(context, addresses, journal, listener):
             status = process.wait(started)
     try:
-        note(closing_line(journal.earlier(), journal.calls, client))
+        lacking = f" The store took no more, so stats lacks {counted(journal.unstored, 'call')}." * bool(
+            journal.unstored
+        )
+        note(closing_line(journal.earlier(), journal.calls, client) + lacking)
     finally:  # the terminal may be gone
         process.end_as(status)

@@ -37,6 +37,8 @@ def command(
         check_page(html)
     run = os.environ.get(RUN_VARIABLE) if one_line and not session else None
     with open_archive(settings.get("store")) as archive:
+        if settings.get("store") and not archive.exists:
+            raise CtxfoldError(f"There is no store {archive.name}.")
         sessions = sessions_of(list(accounts(calls_in(archive, LINE_DAYS if run else days))))
         sessions = matching(sessions, session) if session else sessions
         if html:
@@ -53,13 +55,13 @@ def command(
         by_session = [each.to_json() for each in sessions]
         say_json({"total": total(everything).to_json(), "days": by_day, "sessions": by_session})
     elif sessions:
-        _show(sessions, days_of(everything))
+        _show(sessions, days_of(everything), total(everything))
     else:
         note(f"There are no calls in {archive.name}. Start a session with `ctxfold run -- claude`, say.")
 
 
-def _show(sessions: Sequence[Session], days: Mapping[str, Figures]) -> None:
-    whole, listed = sum(days.values(), Figures()), sessions[-LISTED_SESSIONS:]
+def _show(sessions: Sequence[Session], days: Mapping[str, Figures], whole: Figures) -> None:
+    listed = sessions[-LISTED_SESSIONS:]
     names = [*(f"{each.began:%b %d %H:%M}" for each in listed), *days, "In all"]
     figures = [*(each.figures for each in listed), *days.values(), whole]
     headings = [[name.rpartition("\n")[at] for name in ("", *COLUMNS)] for at in (0, 2)]

@@ -54,7 +54,7 @@ class Plan(NamedTuple):
             over_budget=tokens > terms.budget,
             summary=folded.summary if folded else None,
             condensed=self.condensed,
-            advice=_THRASHING.format(2 * terms.budget) if sent.watch.forced.bit_count() > 5 else "",
+            advice=_THRASHING.format(2 * max(terms.budget, tokens)) if sent.watch.forced.bit_count() > 5 else "",
         )
 
     def _shrunk(self) -> tuple[int | str, ...]:

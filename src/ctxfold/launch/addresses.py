@@ -65,7 +65,7 @@ def check_reachable(upstream: str) -> None:
         if not host or url.scheme not in ("http", "https") or url.query or url.fragment:
             raise ValueError
     except (ValueError, KeyError):
-        raise CtxfoldError("--upstream takes a URL with no query, such as https://api.anthropic.com.") from None
+        raise CtxfoldError("--upstream takes a URL that begins with http:// or https://, and has no query.") from None
     names = (f"{url.scheme}_proxy", "all_proxy")
     if any(os.environ.get(name) or os.environ.get(name.upper()) for name in names) and host not in _THIS_MACHINE:
         return  # only that proxy can tell

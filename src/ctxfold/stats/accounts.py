@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple
 
 from ctxfold.messages import Json, Usage
@@ -77,7 +77,14 @@ def grouped(all: Iterable[Account], key: Callable[[Call], str]) -> dict[str, lis
 
 
 def total(all: Iterable[Account]) -> Figures:
-    return sum((account.figures for account in all), Figures())
+    """Beside real savings, those of a shadow run do not count: its calls cost what was billed, either way."""
+    figures = [account.figures for account in all]
+    if any(not each.shadow_calls for each in figures):
+        figures = [
+            replace(each, cost_with=each.cost, tokens_with=each.input_tokens) if each.shadow_calls else each
+            for each in figures
+        ]
+    return sum(figures, Figures())
 
 
 def _account(call: Call, before: Account | None) -> Account:

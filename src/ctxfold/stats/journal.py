@@ -46,6 +46,12 @@ class Journal:
         self._writer.shutdown()
         self._write()
 
+    @property
+    def unstored(self) -> int:
+        """The calls that the store has not taken."""
+        ids = {call.id for call in self.calls}
+        return sum(record.slot in ids for record in self._unwritten)
+
     def earlier(self) -> list[Call]:
         """The last day's calls of other runs."""
         with suppress(StoreError):

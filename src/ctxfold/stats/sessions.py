@@ -52,7 +52,8 @@ def days_of(all: Sequence[Account]) -> dict[str, Figures]:
 
 
 def matching(sessions: Sequence[Session], words: str) -> list[Session]:
-    found = [each for each in sessions if words.casefold() in each.title.casefold() or each.id.startswith(words)]
+    wanted = words.casefold().split()
+    found = [each for each in sessions if all(word in each.title.casefold() for word in wanted) or each.id == words]
     if not found:
         raise CtxfoldError(f"No session has {words!r} in its title.")
     return found
