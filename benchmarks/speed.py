@@ -61,7 +61,7 @@ def calls(length, api="chat", language="English", style="", source=tool_loop, **
     body, ends = converted(api, length, language, source)
     field, context = formats.named(api).list_field, Context(**{"budget": BUDGET, "store": new_store()} | settings)
     messages = [as_object(api, message) for message in body[field]] if style == "objects" else body[field]
-    context = context.open() if style == "async" else context  # so that its report is seen outside the task
+    context = context.open("one") if style == "async" else context  # so that its report is seen outside the task
     view, done = [], 0
 
     def fit(request):

@@ -23,7 +23,6 @@ IN_FORCE = {
     "codex": (TASK, RULE, SKILL, TODO, "Approval policy is currently never"),
     "opencode": (TASK, RULE, SKILL, TODO, "Plan mode"),
     "pi": (TASK, RULE, SKILL),
-    "qwen": (TASK, RULE, SKILL),
 }
 
 
@@ -73,6 +72,13 @@ def test_gemini_is_folded_under_either_login(name, tmp_path):
     assert "fold" in long["errors"].splitlines()[-1] and "unfolded" not in long["errors"]
     assert all(text in last_of(long) for text in (TASK, RULE, SKILL, TODO))
     assert "1 recall" in resumed["errors"]
+
+
+def test_qwen_goes_on_without_ctxfold(tmp_path):
+    """It clears its own old results, skills included, before ctxfold sees them again."""
+    long, _, alone = session("qwen", tmp_path, windows=2.2)
+    assert "fold" in long["errors"].splitlines()[-1] and "unfolded" not in long["errors"]
+    assert all(text in body for text in (TASK, RULE) for body in (last_of(long), alone["requests"][0]["body"]))
 
 
 def test_aider_reaches_its_own_gateway_through_the_proxy(tmp_path):
