@@ -49,7 +49,9 @@ class Story:
             for step in steps:
                 if is_near or step is self.carrier or _is_lasting(step):
                     self._add(step, scenes[stretch], repeats.get(step))
-                elif self.lines and self.lines[-1].item is _NEVER:
+                    continue
+                step.remembered.clear()  # it will not be told again
+                if self.lines and self.lines[-1].item is _NEVER:
                     self.lines[-1].steps.append(step)
                 else:
                     self.lines.append(Line([step], _NEVER))
