@@ -62,7 +62,6 @@ CONVENTIONS = (
     ),
 )
 BY_TOOL = {tool: convention for convention in CONVENTIONS for tool in convention.tools}
-BY_KIND = {convention.kind: convention for convention in CONVENTIONS}
 
 # A result in which the person turns a call down, and perhaps says why.
 REFUSAL = lazy(

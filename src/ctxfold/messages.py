@@ -123,6 +123,10 @@ class Usage(NamedTuple):
     cache_write: int = 0
     output: int = 0
 
+    @classmethod
+    def total(cls, usages: Sequence[Usage]) -> Usage:
+        return cls(*map(sum, zip(*usages, strict=True)))
+
 
 class Tool(NamedTuple):
     """A tool that ctxfold offers to the model."""

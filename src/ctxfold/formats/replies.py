@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import reduce
 from typing import Any, ClassVar, Literal
 
 from ctxfold.errors import FormatError
 from ctxfold.formats.base import Format
-from ctxfold.formats.values import field
+from ctxfold.formats.values import field, field_at
 from ctxfold.messages import Json, Request, Tool
 
 # "reply": the model answers, and we read along. "count" and "compact": the endpoint gets what the model would.
@@ -90,7 +89,7 @@ class Replies(ABC):
         """Change the usage in a reply or an event, as if so many more or fewer tokens had been read from the cache."""
         for path in self.input_counts:
             *way, name = path.split(".")
-            holder: Any = reduce(field, way, reply)
+            holder = field_at(reply, *way)
             if isinstance(field(holder, name), int):
                 holder[name] = max(holder[name] + tokens, 0)
 

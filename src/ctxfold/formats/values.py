@@ -6,9 +6,10 @@ import base64
 import io
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from enum import Enum
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,24 @@ def _dump(model: Any) -> Any:
 def field(holder: Any, key: str) -> Any:
     """A field of a dict or of an SDK object, or None."""
     return holder.get(key) if isinstance(holder, dict) else getattr(holder, key, None)
+
+
+def field_at(holder: Any, *path: str) -> Any:
+    """A nested field, or None."""
+    return reduce(field, path, holder)
+
+
+def keyed_leaves(value: Any) -> Iterator[tuple[str, Any]]:
+    """Each plain value in order, however deep, with the key of the nearest object around it."""
+    waiting = [("", value)]
+    while waiting:
+        key, value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += reversed(value.items())
+        elif isinstance(value, list):
+            waiting += [(key, item) for item in reversed(value)]
+        else:
+            yield key, value
 
 
 def either(holder: Any, *names: str) -> Any:

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ctxfold.errors import CtxfoldError
+from ctxfold.formats.values import field_at
 from ctxfold.launch.addresses import CODEX_LOGIN, OPENAI
-from ctxfold.launch.command import Command, parsed, setting, settings_in, text_of
+from ctxfold.launch.command import Command, parsed, settings_in, text_of
 from ctxfold.messages import Json
 
 ANTHROPIC, GEMINI = "https://api.anthropic.com", "https://generativelanguage.googleapis.com"
@@ -100,7 +101,7 @@ def _claude_files(command: Command) -> list[Json]:
     files = {path: settings_in(path) for source, path in paths.items() if source in sources}
     for path, settings in files.items():
         # Claude Code sends nothing to a project's gateway until the user trusts the project, and neither may we.
-        is_in_doubt = path.parent != home and setting(settings, "env", "ANTHROPIC_BASE_URL")
+        is_in_doubt = path.parent != home and field_at(settings, "env", "ANTHROPIC_BASE_URL")
         if is_in_doubt and not command.addresses.upstream and not _claude_trusts_this_folder(command):
             raise CtxfoldError(f"{path} names a gateway. Trust this folder in Claude Code first, or give --upstream.")
     return list(files.values())
@@ -108,7 +109,7 @@ def _claude_files(command: Command) -> list[Json]:
 
 def _claude_trusts_this_folder(command: Command) -> bool:
     state, here = settings_in(command.home("CLAUDE_CONFIG_DIR", "") / ".claude.json"), Path.cwd()
-    return any(setting(state, "projects", str(each), "hasTrustDialogAccepted") for each in (here, *here.parents))
+    return any(field_at(state, "projects", str(each), "hasTrustDialogAccepted") for each in (here, *here.parents))
 
 
 def _codex(command: Command) -> None:
@@ -121,7 +122,7 @@ def _codex(command: Command) -> None:
     for layer in [*files, *map(_codex_override, overrides)]:
         providers = layer["model_providers"] if isinstance(layer.get("model_providers"), dict) else {}
         paths = [("openai_base_url",), *(("model_providers", id, "base_url") for id in providers if "." not in id)]
-        bases |= {".".join(path): base for path in paths if isinstance(base := setting(layer, *path), str) and base}
+        bases |= {".".join(path): base for path in paths if isinstance(base := field_at(layer, *path), str) and base}
     overrides += [f'{key}="{command.addresses.of(base, "/v1")}"' for key, base in bases.items()]
     command.prepend(*(word for override in overrides for word in ("-c", override)))
 

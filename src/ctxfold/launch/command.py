@@ -6,12 +6,9 @@ import json
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
-from typing import Any
 
 from ctxfold.errors import CtxfoldError
-from ctxfold.formats.values import field
 from ctxfold.launch.addresses import Addresses
 from ctxfold.messages import Json
 
@@ -24,10 +21,9 @@ class Command:
     folder: Path  # private, and removed when the command ends
     start: int = 1  # where the client's own arguments begin
 
-    def route(self, variable: str, usual: str, version: str = "") -> str:
+    def route(self, variable: str, usual: str, version: str = "") -> None:
         """Point a base URL's variable at the proxy, in front of where it pointed."""
-        address = self.environment[variable] = self.addresses.of(self.environment.get(variable) or usual, version)
-        return address
+        self.environment[variable] = self.addresses.of(self.environment.get(variable) or usual, version)
 
     def prepend(self, *options: str) -> None:
         self.arguments[self.start : self.start] = options
@@ -78,7 +74,3 @@ def parsed(text: str, name: str) -> Json:
     if not isinstance(settings, dict):
         raise CtxfoldError(f"Cannot read {name}: it is not an object.")
     return settings
-
-
-def setting(settings: Json, *path: str) -> Any:
-    return reduce(field, path, settings)

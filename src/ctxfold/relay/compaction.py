@@ -6,8 +6,6 @@ the summary, at once and at no cost, and puts the history back when it meets tha
 
 from __future__ import annotations
 
-import threading
-from collections import OrderedDict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +16,7 @@ from ctxfold.conversation.stored_format import summary_record
 from ctxfold.formats import Format
 from ctxfold.messages import Json, Request
 from ctxfold.relay import handover
+from ctxfold.relay.recent import Recent
 from ctxfold.relay.restoring import Restorer, words_of
 
 MOST_REMEMBERED = 32  # histories, for the clients whose request for a summary holds only an excerpt
@@ -34,17 +33,18 @@ class _Latest(NamedTuple):
 class Compactions:
     def __init__(self, archive: Archive) -> None:
         self.restorer = Restorer(archive)
-        self._lock = threading.Lock()
-        self._latest: OrderedDict[tuple[Scope, str, str], _Latest] = OrderedDict()
+        self._latest = Recent[tuple[Scope, str, str], _Latest](MOST_REMEMBERED)
 
     def remember(self, scope: Scope, session: str, api: Format, messages: Sequence[Json]) -> None:
-        self._put((scope, session, api.name), _Latest(messages))
+        self._latest.put((scope, session, api.name), _Latest(messages))
 
-    def answer(self, context: Context, session: str, api: Format, model: str, request: Request) -> str | None:
-        """The summary that a request asks for. None if it asks for none, or if only the model can write it."""
-        last, asked = api.read(request.messages[-1]), compaction_in(api, request)
-        prompt = last.parts[-1].text if asked else ""
-        if not asked or _has_instructions(api, request, prompt):
+    def answer(
+        self, asked: clients.Compaction, context: Context, session: str, api: Format, model: str, request: Request
+    ) -> str | None:
+        """The summary that the request has `asked` for. None if only the model can write it."""
+        last = api.read(request.messages[-1])
+        prompt = last.parts[-1].text
+        if _has_instructions(api, request, prompt):
             return None
         if asked.holds == "answer":
             given = api.read(request.messages[-2]).text if len(request.messages) > 1 else ""
@@ -61,7 +61,7 @@ class Compactions:
                 return None
             if latest.answered not in (None, asked):  # pi asks apart for the turn that it cuts through
                 return NOTHING_MORE
-            self._put(key, latest._replace(answered=asked))
+            self._latest.put(key, latest._replace(answered=asked))
             messages = list(latest.messages)
         if not any(api.read(each).role == "assistant" for each in messages):
             return None
@@ -76,13 +76,6 @@ class Compactions:
         if any(sealed):
             tip = handover.folded(context, api, model, list(history)).tip
             context.archive.commit(context.scope, records=[summary_record(words, tip) for words in sealed if words])
-
-    def _put(self, key: tuple[Scope, str, str], latest: _Latest) -> None:
-        with self._lock:
-            self._latest[key] = latest
-            self._latest.move_to_end(key)
-            if len(self._latest) > MOST_REMEMBERED:
-                self._latest.popitem(last=False)
 
 
 def compaction_in(api: Format, request: Request) -> clients.Compaction | None:

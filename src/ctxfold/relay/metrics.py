@@ -64,7 +64,7 @@ class Tally:
 
     @property
     def usage(self) -> Usage:
-        return Usage(*map(sum, zip(*self.usages, strict=True)))
+        return Usage.total(self.usages)
 
     def spent(self, reply: Json, prices: Prices | None, window: int | None) -> None:
         """Add one round. Without ctxfold there would have been only the first."""

@@ -72,7 +72,7 @@ class Opening:
         if self.restored.messages is not request.messages:
             request = self._format.unpack(self._format.pack(request, list(self.restored.messages)))
         if asked and self._route.purpose == "reply":
-            self.answer = compactions.answer(context, self._session, self._format, self.model, request)
+            self.answer = compactions.answer(asked, context, self._session, self._format, self.model, request)
         return request
 
     def _is_side_request(self, request: Request, context: Context, tally: Tally) -> bool:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import threading
-from collections import OrderedDict
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ctxfold.archive import Archive, Scope, decode
 from ctxfold.conversation.fit import Fit
@@ -13,6 +11,7 @@ from ctxfold.conversation.stored_format import session_node, session_record
 from ctxfold.formats import Format
 from ctxfold.history import fingerprint
 from ctxfold.messages import Json, Request
+from ctxfold.relay.recent import Recent
 
 OWNER_HEADER = "x-ctxfold-owner"
 SESSION_HEADER = "x-ctxfold-session"  # from our extension for pi
@@ -43,29 +42,21 @@ class Owners:
     """A session keeps its first owner under a new key, if it shows the whole history that was last folded."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._folded: OrderedDict[str, tuple[str, int, bytes]] = OrderedDict()  # the owner, the length and a digest
-        self._proven: OrderedDict[tuple[str, str], str] = OrderedDict()
+        self._folded = Recent[str, tuple[str, int, bytes]](MOST_SESSIONS)  # the owner, the length and a digest
+        self._proven = Recent[tuple[str, str], str](MOST_SESSIONS)
 
     def remember(self, session: str, owner: str, api: Format, request: Request) -> None:
-        self._put(self._folded, session, (owner, len(request.messages), _digest(api, request.messages)))
+        self._folded.put(session, (owner, len(request.messages), _digest(api, request.messages)))
 
     def of(self, session: str, given: str, api: Format, request: Request) -> str:
         if proven := self._proven.get((session, given)):
             return proven
-        owner, length, digest = self._folded.get(session, (given, 0, b""))
+        owner, length, digest = self._folded.get(session) or (given, 0, b"")
         is_by_key = owner.startswith("key-") and "/" not in owner  # a named owner must be able to erase by name
         if owner == given or not is_by_key or "/" in given or _digest(api, request.messages[:length]) != digest:
             return given
-        self._put(self._proven, (session, given), owner)
+        self._proven.put((session, given), owner)
         return owner
-
-    def _put(self, table: OrderedDict[Any, Any], key: object, value: object) -> None:
-        with self._lock:
-            table[key] = value
-            table.move_to_end(key)
-            if len(table) > MOST_SESSIONS:
-                table.popitem(last=False)
 
 
 def _digest(api: Format, messages: Sequence[Json]) -> bytes:

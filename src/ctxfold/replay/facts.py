@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import ahocorasick  # type: ignore[import-not-found]
 
 from ctxfold.clients import EDIT_KEYS
-from ctxfold.formats.values import parsed
+from ctxfold.formats.values import keyed_leaves, parsed
 from ctxfold.messages import Message, Part
 
 SHORTEST_NAME = 6
@@ -72,15 +71,8 @@ def _arguments(reply: Sequence[Message]) -> Iterator[tuple[str, str]]:
 def _values_in(call: Part) -> Iterator[tuple[str, str]]:
     """Each plain value, however deep, with its key."""
     arguments = parsed(call.text)
-    waiting: list[tuple[str, Any]] = [("", arguments if isinstance(arguments, dict | list) else call.text)]
-    while waiting:
-        key, value = waiting.pop()
-        if isinstance(value, dict):
-            waiting += reversed(value.items())
-        elif isinstance(value, list):
-            waiting += [(key, item) for item in reversed(value)]
-        else:
-            yield key, str(value)
+    for key, value in keyed_leaves(arguments if isinstance(arguments, dict | list) else call.text):
+        yield key, str(value)
 
 
 def first_seen(facts: Iterable[str], texts: Iterable[str]) -> dict[str, int]:

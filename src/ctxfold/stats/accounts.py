@@ -88,7 +88,7 @@ def total(all: Iterable[Account]) -> Figures:
 
 
 def _account(call: Call, before: Account | None) -> Account:
-    billed = Usage(*map(sum, zip(*call.usages, strict=True)))
+    billed = Usage.total(call.usages)
     figures = Figures(
         calls=1,
         cost=sum(call.costs),

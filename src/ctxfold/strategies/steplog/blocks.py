@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from ctxfold.formats.values import parsed, to_json
+from ctxfold.formats.values import keyed_leaves, parsed, to_json
 from ctxfold.messages import Json
 from ctxfold.strategies.steplog.outcomes import VERDICT
 from ctxfold.text.patterns import lazy
@@ -67,14 +67,8 @@ def paragraphs_of(text: str) -> list[Block]:
 def ids_by_field(text: str) -> str:
     """The ids that a JSON text holds, each under the name of its field."""
     fields: dict[str, dict[str, None]] = {}
-    pending = [("", parsed(text) if text.startswith(("{", "[")) else None)]
-    while pending:
-        field, value = pending.pop()
-        if isinstance(value, dict):
-            pending += reversed(value.items())
-        elif isinstance(value, list):
-            pending += [(field, each) for each in reversed(value)]
-        elif field and isinstance(value, str) and _ID.fullmatch(value):
+    for field, value in keyed_leaves(parsed(text) if text.startswith(("{", "[")) else None):
+        if field and isinstance(value, str) and _ID.fullmatch(value):
             fields.setdefault(field, {})[value] = None
     told = [f"{field} {', '.join(ids)}" for field, ids in fields.items() if len(ids) <= MOST_IDS]
     return "; ".join(told[:MOST_IDS])
