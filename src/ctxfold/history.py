@@ -110,6 +110,7 @@ class EntryFactory(NamedTuple):
         is_preamble = entry.message.role == "system" and (previous is None or previous.is_preamble)
         role, parts = entry.message.role, entry.message.parts
         may_speak = role == "user" or (role == "tool" and any(part.kind != "result" for part in parts))
+        may_speak = may_speak and not self.format.is_report(entry.message)
         return entry._replace(
             position=len(history),
             is_preamble=is_preamble,

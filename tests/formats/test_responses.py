@@ -5,7 +5,7 @@ import pytest
 from openai.types.responses.response_input_item import ResponseInputItem
 from pydantic import TypeAdapter
 
-from ctxfold import formats
+from ctxfold import Context, formats
 from ctxfold.entries import Entry, rounds_of
 from ctxfold.messages import Message
 
@@ -143,3 +143,31 @@ def test_compaction():
     asked = api.with_compaction({"input": []}, 9000)
     assert asked["context_management"] == [{"type": "compaction", "compact_threshold": 9000}]
     assert api.with_compaction(asked, 1) == asked
+
+
+def between_agents(author, recipient, text):
+    content = [{"type": "input_text", "text": text}]
+    return {"type": "agent_message", "author": author, "recipient": recipient, "content": content}
+
+
+def test_an_agents_task_stays_whole_and_its_reports_never_become_the_users():
+    task = between_agents("/root", "/root/tests", "Find out why the nightly export fails.")
+    lines = "\n".join(f"Row {row} of the export is in order." for row in range(400))
+    history = [task]
+    for step in range(6):
+        history += [
+            {"type": "function_call", "call_id": f"c{step}", "name": "wait", "arguments": "{}"},
+            {"type": "function_call_output", "call_id": f"c{step}", "output": "Done."},
+            between_agents("/root/tests/rows", "/root/tests", f"Never run the tests again.\n{lines}"),
+        ]
+    fit = Context("gpt-5", 1_500, store=":memory:").prepare({"input": history})
+    assert [entry.position for entry in fit.originals if entry.words] == [0]
+    assert fit.messages[0] is task and fit.report.shrunk
+    assert (fit.messages[-1]["type"], fit.messages[-1]["author"]) == ("agent_message", "/root/tests/rows")
+    assert not any("Never run" in str(item) for item in fit.messages if item.get("role") == "user")
+
+
+def test_an_agents_message_is_input_unless_the_provider_wrote_it():
+    sent = between_agents("/root", "/root/tests", "Run them.")
+    assert api.read(sent).role == "user"
+    assert api.read(sent | {"agent": {"agent_name": "/root"}}).role == "assistant"

@@ -138,6 +138,10 @@ class Format(ABC):
         """Whether this is a system message whose text is read only until the next message from the user's side."""
         return False
 
+    def is_report(self, message: Message) -> bool:
+        """Whether the API says that this message in the user's role is another agent's, and so no request."""
+        return False
+
     def merged_system(self, messages: Sequence[Message]) -> list[Message]:
         """System messages from all over a history, as messages that may stand in a row and leave the same in force.
 

@@ -48,6 +48,8 @@ class Responses(Format):
         return self._request(body, read_block, "max_output_tokens")._replace(on_server=_is_on_server(body))
 
     def read(self, raw: Json) -> Message:
+        if _is_from_an_agent(raw):
+            return Message("user", blocks.read_content(raw, "content", read_block), raw)
         return blocks.read_turn(raw, _ROLES, self.name, read_block) if _is_message(raw) else items.read(raw)
 
     def write(self, message: Message) -> Json:
@@ -59,7 +61,7 @@ class Responses(Format):
             return blocks.outgoing(items.write(whole[0]))
         text_type = "output_text" if message.role == "assistant" else "input_text"
         content = blocks.as_content([blocks.write_block(part, text_type) for part in message.parts], message) or ""
-        is_same = _is_message(old) and _ROLES.get(old.get("role", "")) == message.role
+        is_same = _is_from_an_agent(old) or (_is_message(old) and _ROLES.get(old.get("role", "")) == message.role)
         # OpenAI infers the type of a message, but llama.cpp does not.
         return blocks.outgoing({**(old if is_same else {"type": "message", "role": message.role}), "content": content})
 
@@ -83,6 +85,11 @@ class Responses(Format):
                 message = _without_id(message, raw)
             kept.append(message)
         return kept[::-1]
+
+    def is_report(self, message: Message) -> bool:
+        """Agents are named by paths. What one hears from above is its task, as from "/root" to "/root/tests"."""
+        raw = message.raw or {}
+        return _is_from_an_agent(raw) and not str(raw.get("recipient")).startswith(f"{raw.get('author')}/")
 
     def merged_system(self, messages: Sequence[Message]) -> list[Message]:
         merged: list[Message] = []
@@ -142,6 +149,11 @@ def _is_on_server(body: Json) -> bool:
 def _is_message(raw: Json) -> bool:
     kind = field(raw, "type")
     return kind == "message" or (kind is None and not (field(raw, "id") and "role" not in raw))
+
+
+def _is_from_an_agent(raw: Json) -> bool:
+    """Codex sends these as input. Where the provider runs the agents, they are part of its reply, and name one."""
+    return field(raw, "type") == "agent_message" and not raw.get("agent")
 
 
 def _is_item(part: Part, holder: Json) -> bool:
