@@ -59,6 +59,7 @@ class Context:
         self._last = LastFits(scope if scope.conversation else None)
         logs = (self._log(scope) if scope.conversation else ChangeLog(),)
         self._conversation = Conversation(checked, scope, logs, self.archive, Cache(), ModuleLibrary.of(modules))
+        self.archive.on_expiry = self._conversation.cache.expire
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **overrides: Unpack[ContextSettings]) -> Self:

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import gc
 import sqlite3
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -138,6 +139,48 @@ class TestStoredViews:
 
 
 class TestLostOriginals:
+    @pytest.mark.parametrize("feeds_back", [False, True])
+    @pytest.mark.parametrize("files", ["store.db", "store.db*"])
+    def test_a_store_that_is_deleted_mid_run_is_written_again(self, store, files, feeds_back):
+        history, ctx, more = tool_loop(30), context(store), [assistant("Done."), user("Go on.")]
+        view = ctx.fit(ctx.fit(history) if feeds_back else history)
+        for file in store.parent.glob(files):
+            file.unlink()
+        view = ctx.fit([*(view if feeds_back else history), *more])
+        later = context(store)
+        later.fit(view)
+        assert len(view) < len(history) and later.history() == [*history, *more]
+
+    def test_a_store_that_another_context_has_made_anew_is_noticed(self, store):
+        history, ctx = tool_loop(30), context(store)
+        ctx.fit(history)
+        for file in store.parent.iterdir():
+            file.unlink()
+        other = context(store)
+        other.fit(tool_loop(20))
+        other.fit(ctx.fit(history))
+        assert other.history() == history
+
+    def test_expiry_empties_the_memory_of_idle_conversations_alone(self):
+        ctx = context()
+        ann, bob = ctx.open(owner="ann"), ctx.open(owner="bob")
+        for handle in (ann, bob):
+            handle.fit(tool_loop(30))
+        ctx.archive.expire(3_600)
+        assert ann.recall(1) == TASK
+        ctx.archive.expire(0, "ann")
+        assert ann.history() == [] and bob.recall(1) == TASK
+
+    def test_originals_that_expire_while_they_are_in_use_are_stored_again(self, store):
+        history, ctx = tool_loop(30), context(store)
+        ctx.fit(history)
+        idle_since = time.monotonic()
+        ctx.fit(history)
+        assert ctx.archive.expire(time.monotonic() - idle_since) == 1
+        later = context(store)
+        later.fit(ctx.fit(history))
+        assert later.history() == history
+
     @pytest.mark.parametrize("strategy", [None, "truncate"])
     def test_an_old_ref_never_names_another_message(self, store, strategy):
         history, first = tool_loop(30), context(store, strategy=strategy)

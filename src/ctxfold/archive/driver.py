@@ -21,6 +21,7 @@ class Driver(Protocol):
     """Hands out sessions on an up-to-date schema, and turns every failure into a `StoreError`."""
 
     name: str  # safe to show
+    lost_at: float  # the monotonic time at which the store was last found deleted, or replaced by another
 
     @property
     def exists(self) -> bool: ...

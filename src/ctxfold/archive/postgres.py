@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import selectors
 import threading
@@ -105,6 +106,7 @@ class _Pool:
 
 class Postgres:
     exists = True
+    lost_at = -math.inf
 
     def __init__(self, url: str) -> None:
         given = _parse(url)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import sqlite3
 import threading
@@ -46,9 +47,10 @@ class _Connection(sqlite3.Connection):
 class _Line:
     """One connection, opened at its first use and used by one thread at a time."""
 
-    def __init__(self, name: str, connect: Callable[[], _Connection], reopens: bool = True) -> None:
-        self.name, self.connect, self.reopens = name, connect, reopens
+    def __init__(self, name: str, connect: Callable[[], _Connection], is_file: bool = True) -> None:
+        self.name, self.connect, self.is_file = name, connect, is_file
         self.connection: _Connection | None = None
+        self.inode: int | None = None  # of the file that it last opened
         self.lock = threading.Lock()
         with _registry_lock:
             _lines.add(self)
@@ -58,7 +60,9 @@ class _Line:
         if not self.lock.acquire(timeout=PATIENCE):
             raise StoreError(f"Cannot use the store {self.name}: it has been busy for {PATIENCE:.0f} seconds.")
         try:
-            self.connection = self.connection or self.connect()
+            if not self.connection:
+                self.connection = self.connect()
+                self.inode = _inode(self.name) if self.is_file else None
             yield self.connection
         except (sqlite3.Error, OSError, OverflowError) as error:
             raise StoreError(f"Cannot use the store {self.name}: {error}.") from error
@@ -78,6 +82,7 @@ class _Line:
 
 class _Sqlite:
     name: str
+    lost_at = -math.inf
     _reader: _Line
     _writer: _Line
 
@@ -113,7 +118,7 @@ class SqliteMemory(_Sqlite):
     name = ":memory:"
 
     def __init__(self) -> None:
-        self._reader = self._writer = _Line(self.name, _connect_to_memory, reopens=False)
+        self._reader = self._writer = _Line(self.name, _connect_to_memory, is_file=False)
 
     @property
     def exists(self) -> bool:
@@ -137,7 +142,29 @@ class SqliteFile(_Sqlite):
 
     @property
     def exists(self) -> bool:
-        return self._reader.connection is not None or os.access(self.name, os.F_OK)
+        self._leave_other_files(inode := _inode(self.name))
+        return inode is not None
+
+    @contextmanager
+    def writing(self, owner: bytes, scope: bytes | None = None, *, flush: bool = True) -> Iterator[_Connection]:
+        self._leave_other_files(_inode(self.name))
+        with super().writing(owner, scope, flush=flush) as connection:
+            yield connection
+
+    def _leave_other_files(self, inode: int | None) -> None:
+        """SQLite would go on using a file that has been deleted, or replaced by this one."""
+        for line in (self._reader, self._writer):
+            if line.inode not in (None, inode):
+                with line.lock:
+                    line.hang_up()
+                    line.inode, self.lost_at = None, time.monotonic()
+
+
+def _inode(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None
 
 
 def _check_writable(path: Path) -> None:
@@ -219,7 +246,7 @@ def _before_fork() -> None:
     for line in list(_lines):
         line.lock.acquire()
         _held.append(line)
-        if line.reopens:
+        if line.is_file:
             line.hang_up()
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -61,6 +62,8 @@ class Archive:
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
         self.is_proxys = False  # a proxy's commits are marked, so that its retention removes nothing else
+        self.on_expiry: Callable[[float, str | None], None] | None = None  # given a monotonic cutoff, and the owner
+        self._expired_before = -math.inf
 
     @property
     def name(self) -> str:
@@ -71,6 +74,10 @@ class Archive:
     def exists(self) -> bool:
         """False until the first commit, by any process, creates the file."""
         return self._driver.exists
+
+    def is_intact_since(self, committed_at: float) -> bool:
+        """False if what was committed at that monotonic time may have expired, or gone with a deleted file."""
+        return self.exists and committed_at >= max(self._driver.lost_at, self._expired_before)
 
     def commit(
         self,
@@ -226,7 +233,10 @@ class Archive:
         for who, scope in self._read(_WITH_IDLE_ROWS, *(cutoff, int(self.is_proxys)) * 3):
             if owner is None or who == id_of(owner):
                 scopes.setdefault(who, []).append(scope)
-        removed = 0
+        removed, before = 0, time.monotonic() - idle_seconds
+        self._expired_before = max(self._expired_before, before)
+        if self.on_expiry:
+            self.on_expiry(before, owner)
         for who, places in scopes.items():
             with self._driver.writing(who) as session:
                 self._driver.note_deletion(session)

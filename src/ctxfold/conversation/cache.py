@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import threading
+import time
 import weakref
 from collections import OrderedDict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ctxfold.archive import Scope
@@ -52,11 +53,12 @@ class Snapshot(NamedTuple):
 
 @dataclass(eq=False)
 class Branch:
-    """Where a snapshot is held, by the cache and by callers. `forget` empties it for them all."""
+    """Where a snapshot is held, by the cache and by callers. `forget` and `expire` empty it for them all."""
 
     scope: Scope
     model: str
     snapshot: Snapshot | None
+    made_at: float = field(default_factory=time.monotonic)
 
 
 class Inheritance(NamedTuple):
@@ -146,11 +148,16 @@ class Cache:
             branch.snapshot = branch.snapshot and branch.snapshot._replace(**fields)
 
     def forget(self, owner: str, conversation: str | None) -> None:
+        self._empty(lambda branch: branch.scope.owner == owner and conversation in (None, branch.scope.conversation))
+
+    def expire(self, before: float, owner: str | None) -> None:
+        self._empty(lambda branch: branch.made_at < before and owner in (None, branch.scope.owner))
+
+    def _empty(self, is_meant: Callable[[Branch], bool]) -> None:
         with self._lock:
-            for branch in list(self._alive):
-                if branch.scope.owner == owner and conversation in (None, branch.scope.conversation):
-                    self._remove(branch)
-                    branch.snapshot = None
+            for branch in list(filter(is_meant, self._alive)):
+                self._remove(branch)
+                branch.snapshot = None
 
     def _of(self, scope: Scope) -> list[Branch]:
         """The most recent first."""

@@ -147,6 +147,8 @@ class Conversation:
         """The records that this fit may use, and what it can take over from memory."""
         known = cached.snapshot if cached else None
         known = known if known and known.reading.made_for == reading.made_for else None
+        if known and known.sent.saved.length and not self.archive.is_intact_since(known.sent.saved.at):
+            known = None  # its view may leave out originals that are no longer stored
         if known and known.settings is self.settings:
             filed = known.records.filed
         else:
