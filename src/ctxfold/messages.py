@@ -127,6 +127,11 @@ class Usage(NamedTuple):
     def total(cls, usages: Sequence[Usage]) -> Usage:
         return cls(*map(sum, zip(*usages, strict=True)))
 
+    def resized(self, input: int, cache_read: int) -> Usage:
+        """The same call with another prompt. Where cache writes were billed, all that is not read is written."""
+        cache_read = max(min(cache_read, input), 0)
+        return Usage(input, cache_read, (input - cache_read) * bool(self.cache_write), self.output)
+
 
 class Tool(NamedTuple):
     """A tool that ctxfold offers to the model."""

@@ -17,17 +17,20 @@ __all__ = ["Archive", "Head", "Link", "MissingParent", "Record", "Scope", "decod
 _MEANT_FOR_A_SERVER = re.compile(r"://|^postgres(ql)?:|(^| )(host|dbname|password)=")
 
 
-def open_archive(store: str | os.PathLike[str] | None = None) -> Archive:
-    """`store` is a path, ":memory:", a postgresql:// URL, or None for a file in the user's data folder."""
+def open_archive(store: str | os.PathLike[str] | None = None, *, read_only: bool = False) -> Archive:
+    """`store` is a path, ":memory:", a postgresql:// URL, or None for a file in the user's data folder.
+
+    A caller that is `read_only` can open a file that it may not write.
+    """
     if store == ":memory:":
         return Archive(SqliteMemory())
     if store is None:
-        return Archive(SqliteFile(_data_folder() / "archive.db"))
+        return Archive(SqliteFile(_data_folder() / "archive.db", read_only))
     if isinstance(store, str) and store.startswith(("postgresql://", "postgres://")):
         return _on_postgres(store)
     if not isinstance(store, str | os.PathLike) or _MEANT_FOR_A_SERVER.search(str(store)):
         raise StoreError('`store` must be a plain path, ":memory:" or a postgresql:// URL.')
-    return Archive(SqliteFile(Path(store)))
+    return Archive(SqliteFile(Path(store), read_only))
 
 
 def _on_postgres(url: str) -> Archive:

@@ -126,16 +126,20 @@ class SqliteMemory(_Sqlite):
 
 
 class SqliteFile(_Sqlite):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, read_only: bool = False) -> None:
         try:
             path = path.expanduser().resolve()
-            _check_writable(path)
+            is_locked = (
+                read_only and path.is_file() and not all(os.access(each, os.W_OK) for each in (path, path.parent))
+            )
+            if not is_locked:
+                _check_writable(path)
         except (OSError, ValueError, RuntimeError) as error:
             raise StoreError(f"Cannot use the store {path}: {error}.") from error
         self.name = str(path)
         # Two lines, so that a fit which only reads never waits for a commit.
-        self._reader = _Line(self.name, partial(_connect_to_file, path))
-        self._writer = _Line(self.name, partial(_connect_to_file, path))
+        connect = partial(_connect_to_read if is_locked else _connect_to_file, path)
+        self._reader, self._writer = _Line(self.name, connect), _Line(self.name, connect)
         if self.exists:
             with self.reading():
                 pass
@@ -178,8 +182,18 @@ def _check_writable(path: Path) -> None:
             raise OSError(f"{place} is not writable")
 
 
-def _connect(target: str | Path) -> _Connection:
-    return sqlite3.connect(target, PATIENCE, isolation_level=None, check_same_thread=False, factory=_Connection)
+def _connect(target: str | Path, uri: bool = False) -> _Connection:
+    return sqlite3.connect(
+        target, PATIENCE, isolation_level=None, check_same_thread=False, factory=_Connection, uri=uri
+    )
+
+
+def _connect_to_read(path: Path) -> _Connection:
+    """With no log beside the file, nobody has it open, and SQLite could not make one."""
+    has_log = path.with_name(f"{path.name}-wal").exists()
+    connection = _connect(f"{path.as_uri()}?{'mode=ro' if has_log else 'immutable=1'}", uri=True)
+    schema.pending(connection, str(path))  # refuses a newer schema
+    return connection
 
 
 def _connect_to_memory() -> _Connection:

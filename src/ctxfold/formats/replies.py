@@ -81,6 +81,10 @@ class Replies(ABC):
     def merged(self, replies: Sequence[Json], hidden: str) -> Json:
         """The rounds as one ordinary reply, without calls to `hidden`. Its usage is the last round's."""
 
+    def can_say(self, body: Json) -> bool:
+        """Whether the relay can write the reply to this request. It writes none of Bedrock's binary streams."""
+        return True
+
     def saying(self, text: str, model: str, id: str) -> tuple[Json, list[Json]]:
         """A reply of the relay's own, which costs nothing: whole, and as the events of a stream."""
         raise FormatError(f"The relay cannot write a reply of {self.format.title}.")

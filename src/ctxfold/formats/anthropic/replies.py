@@ -114,6 +114,9 @@ class AnthropicReplies(Replies):
         whole = {**replies[-1], "content": blocks}
         return whole if any(block["type"] == "tool_use" for block in blocks) else _without_calls(whole)
 
+    def can_say(self, body: Json) -> bool:
+        return "bedrock" not in str(body.get("anthropic_version"))
+
     def saying(self, text: str, model: str, id: str) -> tuple[Json, list[Json]]:
         usage, ending = {**_NO_INPUT, "output_tokens": 0}, {"stop_reason": "end_turn", "stop_sequence": None}
         head = {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": model, "usage": usage}

@@ -106,6 +106,9 @@ class ConverseReplies(Replies):
         whole = _with_blocks(replies[-1], blocks)
         return whole if any(map(_awaits_answer, blocks)) else _without_calls(whole)
 
+    def can_say(self, body: Json) -> bool:
+        return False
+
     def can_recall(self, body: Json) -> bool:
         return bool(body.get("messages")) and field(body["messages"][-1], "role") != "assistant"  # a prefill
 
