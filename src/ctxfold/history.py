@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from hashlib import blake2b
@@ -88,15 +89,19 @@ class EntryFactory(NamedTuple):
         identity = canonical(self.format.identity(raw))
         if len(identity) > MAX_MESSAGE_BYTES:
             raise FormatError(f"It has {len(identity):,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}.")
-        tokens, reasoning = self.counter.message(message), sum(map(self.counter.reasoning, message.parts))
-        stamped = any(_MARK.match(part.text) for part in message.parts)
+        counter, reasoning, most_images, stamped = self.counter, 0, math.inf, False
+        for part in message.parts:
+            reasoning += counter.reasoning(part)
+            stamped |= part.text.startswith("[") and bool(_MARK.match(part.text))
+            if part.media:
+                most_images = min(most_images, counter.most_images([part]))
         entry = Entry(
             message,
-            tokens,
+            counter.message(message),
             size=len(identity),
             reasoning=reasoning,
-            once=self.counter.once(message),
-            most_images=self.counter.most_images(message.parts),
+            once=counter.once(message),
+            most_images=most_images,
             digest=hashed(identity),
             stamped=stamped,
         )
@@ -109,7 +114,7 @@ class EntryFactory(NamedTuple):
         previous = history[-1] if history else None
         is_preamble = entry.message.role == "system" and (previous is None or previous.is_preamble)
         role, parts = entry.message.role, entry.message.parts
-        may_speak = role == "user" or (role == "tool" and any(part.kind != "result" for part in parts))
+        may_speak = role == "user" or (role == "tool" and len(parts) > 1)
         may_speak = may_speak and not self.format.is_report(entry.message)
         return entry._replace(
             position=len(history),

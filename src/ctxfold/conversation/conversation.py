@@ -29,6 +29,7 @@ from ctxfold.settings import Settings
 from ctxfold.state.changes import Change
 from ctxfold.state.modules import ModuleLibrary
 from ctxfold.tokens.caching import prompt_cache
+from ctxfold.tokens.counter import Recent
 from ctxfold.tokens.models import budget_for
 from ctxfold.tokens.overflow import Overflow
 
@@ -153,7 +154,9 @@ class Conversation:
             filed = known.records.filed
         else:
             filed = filing(self.settings, request.model, reading.history.factory.format.name)
-        records = Records(self.archive, self.scope, filed, self.program())
+        records = Records(
+            self.archive, self.scope, filed, self.program(), known.records.openings if known else Recent(1)
+        )
         known = known if known and known.records.filed == filed else None
         return records, inherit(known, reading.history, records, self.logs, self.settings.embedder)
 

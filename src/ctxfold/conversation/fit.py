@@ -223,18 +223,17 @@ def _outgoing(snapshot: Snapshot, request: Request) -> list[Any]:
     alias, start, api = reading.alias, reading.history.start, reading.history.factory.format
     shift = alias.given - alias.history
 
-    def message(index: int, entry: Entry) -> Any:
-        if entry.is_original and entry.position >= alias.history:
-            return given[entry.position + shift]
-        if index < alias.given and reading.listed[index].digest == entry.digest:
-            return given[index]
-        return formats.plain(api.write(entry.message) if entry.is_original else entry.message.raw)
-
     # The view mostly ends with a run of the caller's messages, which one slice copies.
     end = view.entries[-1].position + 1 if view.entries else 0
     run = max(min(view.verbatim, end - alias.history), 0)
-    front = enumerate(view.entries[: len(view.entries) - run], start)
-    messages = [*given[:start], *(message(index, entry) for index, entry in front)]
+    messages = list(given[:start])
+    for index, entry in enumerate(view.entries[: len(view.entries) - run], start):
+        if entry.position >= alias.history and not entry.edited:
+            messages.append(given[entry.position + shift])
+        elif index < alias.given and reading.listed[index].digest == entry.digest:
+            messages.append(given[index])
+        else:
+            messages.append(formats.plain(api.write(entry.message) if entry.is_original else entry.message.raw))
     messages += given[end - run + shift : end + shift]
     if reading.has_tags:
         messages = [_untagged(each) for each in messages]

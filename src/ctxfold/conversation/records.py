@@ -19,6 +19,7 @@ from ctxfold.fold.terms import Terms
 from ctxfold.history import History
 from ctxfold.state.active import PHASE
 from ctxfold.state.changes import PROGRAM
+from ctxfold.tokens.counter import Recent
 
 RENEWAL_SECONDS = 3_600
 _NODES_A_QUERY = 250
@@ -31,12 +32,13 @@ class Records(NamedTuple):
     scope: Scope
     filed: Filing
     program: Program
+    openings: Recent[tuple[bytes, ...]]  # the leading system messages as they are stored, which are often long
 
     def load(self, history: History, sent: Sent, terms: Terms | None) -> Sent:
         """Bring what this process knows up to the last record along the history."""
         if terms and is_needless(sent.fold.room, sent.calibration, history, terms):
             sent = Sent(sent.calibration, saved=sent.saved)
-        for found in self._after(history, sent.depth, terms):
+        for found in self._after(history, sent, terms):
             if found.is_fold and (found.depth, found.serial) > sent.order:
                 past = history.entries[history.start : found.depth]
                 sent = sent._replace(depth=found.depth, tokens=tokens_of(past), size=sum(each.size for each in past))
@@ -90,7 +92,8 @@ class Records(NamedTuple):
 
     def _store(self, history: History, saved: Saved, records: Sequence[Record] = (), flush: bool = True) -> list[bytes]:
         entries, start = history.entries, history.start
-        system = tuple(encode(entry.message.raw) for entry in entries[:start])
+        opening = [entry.message.raw for entry in entries[:start]]
+        system = self.openings.get(opening, lambda: tuple(map(encode, opening)))
         head = Head(
             self.scope, history.tip if entries[start:] else b"", len(entries), history.factory.format.name, system
         )
@@ -109,16 +112,16 @@ class Records(NamedTuple):
         except MissingParent:
             return commit(start)
 
-    def _after(self, history: History, depth: int, terms: Terms | None) -> list[Found]:
-        """In order, from that depth or from the last fold, whichever is later."""
+    def _after(self, history: History, sent: Sent, terms: Terms | None) -> list[Found]:
+        """In order, from the depth of `sent` or from the last fold, whichever is later."""
         usable: list[Found] = []
-        first = max(depth - 1, history.start)
+        first = max(sent.depth - 1, history.start)
         for end in range(len(history.entries), first, -_NODES_A_QUERY) if self.archive.exists else ():
             depths = {each.key: each.position + 1 for each in history.entries[max(end - _NODES_A_QUERY, first) : end]}
             for record in reversed(self.archive.records(self.scope, depths)):
                 if usable and usable[-1].depth > depths[record.node] and any(each.is_fold for each in usable):
                     return sorted(usable)
-                if stored_format.is_filed(self.filed, record.slot):
+                if stored_format.is_filed(self.filed, record.slot) and stored_format.record_id(record) != sent.record:
                     found = stored_format.found(record, depths[record.node])
                     if self._is_own(found) and not (
                         terms and is_needless(found.room, found.calibration, history, terms)

@@ -98,9 +98,9 @@ class Format(ABC):
         and a server's own calls and results are written as they came, or not at all: an edit to one is ignored.
         """
 
-    @abstractmethod
     def identity(self, raw: Json) -> Json:
         """The message without what is no edit, such as cache markers."""
+        return essence(raw)
 
     @abstractmethod
     def after_edit(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:

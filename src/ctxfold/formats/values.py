@@ -33,8 +33,12 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         if "media_type" in value and value.get("type") == "base64":
             value = _with_file_read(value)
-        return {key: child if type(child) in _SCALARS else _plain(child) for key, child in value.items()}
-    if isinstance(value, list | tuple):
+        copy = dict(value)
+        for key, child in copy.items():
+            if type(child) not in _SCALARS:
+                copy[key] = _plain(child)
+        return copy
+    if isinstance(value, (list, tuple)):
         return [child if type(child) in _SCALARS else _plain(child) for child in value]
     if isinstance(value, Enum):
         return _plain(value.value)
@@ -100,7 +104,10 @@ def keyed_leaves(value: Any) -> Iterator[tuple[str, Any]]:
 
 def either(holder: Any, *names: str) -> Any:
     """The first of these fields that is set."""
-    return next((value for name in names if (value := field(holder, name)) is not None), None)
+    for name in names:
+        if (value := field(holder, name)) is not None:
+            return value
+    return None
 
 
 def without(holder: Json, *keys: str) -> Json:

@@ -18,7 +18,6 @@ from ctxfold.tokens.text import Count
 
 CHARACTERS_PER_SECRET_TOKEN = 4.8  # of text that is encrypted, and then base64
 _SECRET = lazy(r'"(?:encrypted_\w{1,20}|signature|data)": "[\w+/=-]{200,}"')
-_REMEMBERED = 8
 _T = TypeVar("_T")
 
 # The fields of a body, beside its tools, that add to the prompt.
@@ -218,7 +217,8 @@ def output_schema(settings: Json) -> Any:
 class Recent(Generic[_T]):
     """What was made of the last few contents. Comparing with a private copy is far quicker than serialising."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = 8) -> None:
+        self._most = most
         self._known: tuple[tuple[object, _T], ...] = ()
 
     def get(self, content: object, make: Callable[[], _T]) -> _T:
@@ -226,5 +226,5 @@ class Recent(Generic[_T]):
             if known == content:
                 return made
         made = make()
-        self._known = ((copy.deepcopy(content), made), *self._known[: _REMEMBERED - 1])
+        self._known = ((copy.deepcopy(content), made), *self._known[: self._most - 1])
         return made

@@ -71,8 +71,8 @@ class OpenAICounter(Counter):
 
     def _call(self, part: Part) -> int:
         # The result repeats the tool's name and namespace, but only the call knows them.
-        namespace = str(field(part.raw, "namespace") or "")
-        return super()._call(part) + self.text(part.name) + 2 * self.text(namespace)
+        namespace = field(part.raw, "namespace")
+        return super()._call(part) + self.text(part.name) + (2 * self.text(str(namespace)) if namespace else 0)
 
     def reasoning(self, part: Part) -> int:
         if part.kind != "reasoning":

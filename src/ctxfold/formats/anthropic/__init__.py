@@ -58,9 +58,6 @@ class Anthropic(Format):
         role = "user" if message.role == "tool" else message.role
         return blocks.outgoing({**(message.raw or {}), "role": role, "content": blocks.as_content(content, message)})
 
-    def identity(self, raw: Json) -> Json:
-        return blocks.essence(raw)
-
     def after_edit(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
         searches = [part.text for message in messages for part in message.only("server_result")]
         kept = [message.changing(lambda part: _uncited(part, searches)) for message in messages]

@@ -84,9 +84,6 @@ class Chat(Format):
             raw["content"] = blocks.as_content(content, message) or ("" if needs_content else None)
         return blocks.outgoing({**raw, "tool_calls": calls} if calls else without(raw, "tool_calls"))
 
-    def identity(self, raw: Json) -> Json:
-        return blocks.essence(raw)
-
     def after_edit(self, messages: Sequence[Message], thinking: Thinking = "bound") -> list[Message | None]:
         if thinking != "bound":
             return list(messages)

@@ -11,7 +11,7 @@ from ctxfold.formats.base import Format, Signs, output_limit, tools_of
 from ctxfold.formats.converse import content
 from ctxfold.formats.registry import api_of_message, refuse_foreign
 from ctxfold.formats.replies import Replies
-from ctxfold.formats.values import either, field, object_at, objects_at, parsed, plain, tokens_at, without
+from ctxfold.formats.values import either, field, field_at, object_at, objects_at, parsed, plain, tokens_at, without
 from ctxfold.messages import Json, Message, Part, Request, Role, Thinking, Tool, Usage
 
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system"}
@@ -148,6 +148,6 @@ def _settings(body: Json, tool_config: Json) -> Json:
     settings = dict(own) if isinstance(own, dict) else {}
     if isinstance(choice, dict) and choice:
         settings["tool_choice"] = {"type": next(iter(choice))}
-    if output := field(field(field(body.get("outputConfig"), "textFormat"), "structure"), "jsonSchema"):
+    if output := field_at(body, "outputConfig", "textFormat", "structure", "jsonSchema"):
         settings["output_format"] = {"schema": parsed(field(output, "schema"))}
     return settings

@@ -131,9 +131,10 @@ def as_given(view: list[Any], request: Request) -> list[Any]:
 
     boto3 takes bytes, and would encode a text a second time. A JSON body and the archive hold base64.
     """
-    own = set(map(id, request.messages))
-    written = [index for index, message in enumerate(view) if id(message) not in own and any(_blobs_in(message))]
-    if not written:
+    recent = set(map(id, request.messages[-len(view) :]))  # most of the view, and far fewer than all
+    unsure = [index for index, message in enumerate(view) if id(message) not in recent and any(_blobs_in(message))]
+    own = set(map(id, request.messages)) if unsure else ()
+    if not (written := {index for index in unsure if id(view[index]) not in own}):
         return view
     given = list(_blobs_in(list(request.messages)))
     texts = {blob for blob in given if isinstance(blob, str)}

@@ -59,7 +59,7 @@ class Gemini(Format):
     def unpack(self, body: Json) -> Request:
         messages = self.listed(body)
         config = body.get("config")
-        system = _field(body, "system_instruction") or _field(config, "system_instruction")
+        system = any_case(body, "system_instruction") or any_case(config, "system_instruction")
         turns = plain(shorthand.contents(system)) if system else ()
         return Request(
             body,
@@ -67,7 +67,7 @@ class Gemini(Format):
             str(body.get("model") or "").rpartition("models/")[2],
             tuple(_read_part(part) for turn in turns for part in _parts_of(turn)),
             shorthand.tools(body.get("tools") or field(config, "tools") or []),
-            output_limit(_field(config or _field(body, "generation_config"), "max_output_tokens")),
+            output_limit(any_case(config or any_case(body, "generation_config"), "max_output_tokens")),
         )
 
     def read(self, raw: Json) -> Message:
@@ -142,7 +142,7 @@ def _camel(name: str) -> str:
     return first + "".join(word.title() for word in rest)
 
 
-def _field(holder: Any, name: str) -> Any:
+def any_case(holder: Any, name: str) -> Any:
     """A field, in snake case or camel case."""
     value = field(holder, _camel(name))
     return field(holder, name) if value is None else value
@@ -167,7 +167,7 @@ def _parts_of(turn: Json) -> Sequence[Json]:
 
 def _read_part(part: Json) -> Part:
     if part.get("text") is not None:
-        if len(part) > 1 and (_field(part, "function_call") or _field(part, "function_response")):
+        if len(part) > 1 and (any_case(part, "function_call") or any_case(part, "function_response")):
             raise FormatError("A part holds either text, a function call or a function response, not two of them.")
         return Part("reasoning" if part.get("thought") else "text", string_at(part, "text"), "", "", (), False, part)
     if part.get(key := _spelling(part, "function_call")) is not None:
@@ -178,28 +178,28 @@ def _read_part(part: Json) -> Part:
         return _read_result(part, object_at(part, key))
     if media := _read_media(part):
         return Part("media", media=media, raw=part)
-    if code := _field(part, "executable_code") or _field(part, "tool_call"):
+    if code := any_case(part, "executable_code") or any_case(part, "tool_call"):
         return Part("server_call", to_json(code), str(field(code, "id") or "code"), raw=part)
-    if outcome := _field(part, "code_execution_result") or _field(part, "tool_response"):
+    if outcome := any_case(part, "code_execution_result") or any_case(part, "tool_response"):
         return Part("server_result", to_json(outcome), str(field(outcome, "id") or "code"), raw=part)
     rest = without(_canonical(part), "thought", "thoughtSignature")
     return blocks.opaque(rest, Gemini.name)._replace(raw=part) if rest else Part("reasoning", raw=part)
 
 
 def _read_media(part: Json) -> tuple[Media, ...]:
-    blob = _field(part, "inline_data") or _field(part, "file_data")
+    blob = any_case(part, "inline_data") or any_case(part, "file_data")
     if not isinstance(blob, dict):
         return ()
     # Only a link to a video site goes without a type.
-    mime_type = str(_field(blob, "mime_type") or "video")
-    level = str(field(_field(part, "media_resolution"), "level") or "")
+    mime_type = str(any_case(blob, "mime_type") or "video")
+    level = str(field(any_case(part, "media_resolution"), "level") or "")
     media = blocks.media_of(mime_type, string_at(blob, "data", ""), level.removeprefix("MEDIA_RESOLUTION_").lower())
-    clip = _field(part, "video_metadata")
+    clip = any_case(part, "video_metadata")
     return (media._replace(seconds=max(_offset(clip, "end_offset") - _offset(clip, "start_offset"), 0)),)
 
 
 def _offset(clip: Any, name: str) -> float:
-    seconds = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)s", str(_field(clip, name)))
+    seconds = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)s", str(any_case(clip, name)))
     return float(seconds[1]) if seconds else 0
 
 
@@ -231,7 +231,7 @@ def _write_part(part: Part) -> Json:
 def _signed(message: Message) -> Message:
     """Gemini 3 requires a signature on the first call of each step, and a fold can bring any step into its check."""
     first = next(iter(message.only("call")), None)
-    if first is None or _field(first.raw, "thought_signature"):
+    if first is None or any_case(first.raw, "thought_signature"):
         return message
     raw = _write_part(first)
     key = "thought_signature" if "function_call" in raw else "thoughtSignature"

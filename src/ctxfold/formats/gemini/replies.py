@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from ctxfold.formats.gemini import UNSIGNED
+from ctxfold.formats.gemini import UNSIGNED, any_case
 from ctxfold.formats.replies import Purpose, Replies, Splice, extend, joined
-from ctxfold.formats.values import either, without
+from ctxfold.formats.values import without
 from ctxfold.messages import Json, Tool
 
 _MODEL = r"/(?:tunedM|m)odels/(?P<model>[^/:?]+):"
@@ -69,11 +69,6 @@ def _with_parts(reply: Json, parts: list[Json]) -> Json:
     return {**reply, "candidates": [{**candidate, "content": {"role": "model", "parts": parts or [{"text": ""}]}}]}
 
 
-def _setting(holder: Any, name: str) -> Any:
-    first, *rest = name.split("_")
-    return either(holder, first + "".join(map(str.title, rest)), name)
-
-
 class GeminiReplies(Replies):
     paths: ClassVar[Mapping[str, Purpose]] = {
         _MODEL + "generateContent": "reply",
@@ -101,14 +96,14 @@ class GeminiReplies(Replies):
         return whole, [whole]
 
     def can_recall(self, body: Json) -> bool:
-        calling = _setting(_setting(body, "tool_config"), "function_calling_config")
-        has_one = _setting(_setting(body, "generation_config"), "candidate_count") in (None, 1)
-        return has_one and not _setting(calling, "stream_function_call_arguments")
+        calling = any_case(any_case(body, "tool_config"), "function_calling_config")
+        has_one = any_case(any_case(body, "generation_config"), "candidate_count") in (None, 1)
+        return has_one and not any_case(calling, "stream_function_call_arguments")
 
     def wants_one_text(self, body: Json) -> bool:
-        config = _setting(body, "generation_config")
-        has_schema = _setting(config, "response_mime_type") not in (None, "text/plain")
-        return has_schema or any(_setting(config, name) for name in ("response_format", "response_logprobs"))
+        config = any_case(body, "generation_config")
+        has_schema = any_case(config, "response_mime_type") not in (None, "text/plain")
+        return has_schema or any(any_case(config, name) for name in ("response_format", "response_logprobs"))
 
     def offering(self, body: Json, tool: Tool) -> Json:
         # Vertex refuses a second list of functions, so ours joins the client's.
