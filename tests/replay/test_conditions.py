@@ -95,6 +95,13 @@ def test_another_model_gets_the_prompt_and_the_pauses_but_no_recorded_bill(playe
     assert comparison.whole.cached_tokens < 0.7 * comparison.whole.tokens
 
 
+def test_the_difference_between_two_tokenizers_is_not_taken_for_a_prompt(played):
+    records = metered(6, fixed=9000, rows=300)
+    for call, record in enumerate(replies(records)):
+        record["message"]["usage"]["input_tokens"] += 2000 * call  # the log's model takes more for each result
+    assert played(records, model="gpt-4o").runs[0].fixed == pytest.approx(9000, abs=50)
+
+
 @pytest.mark.parametrize("call", [0, 3])
 @pytest.mark.parametrize(
     "usage",

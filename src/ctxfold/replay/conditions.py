@@ -14,6 +14,7 @@ from ctxfold.replay.receipts import OPENING_CALLS, Receipt
 from ctxfold.tokens.caching import DAY, HOUR, MINUTES, prompt_cache
 
 COUNTING_ERROR = 0.1  # how far our count of a text may be from the provider's
+OTHER_MODELS_ERROR = 0.5  # the same, where we count for another model than the log's
 MOST_UNLOGGED = 400_000  # tokens
 LIFETIMES = (MINUTES, 2 * MINUTES, HOUR // 2, HOUR, DAY)
 CLAUDES_LIFETIMES = (MINUTES, HOUR)
@@ -39,7 +40,7 @@ def conditions_of(
 ) -> Conditions:
     """`counts` are our own of each call's input, and `logged_prompt` is the part of them ahead of the conversation."""
     receipts = [_checked(receipt, count) for receipt, count in zip(receipts, counts, strict=True)]
-    unlogged = _unlogged(receipts, counts)
+    unlogged = _unlogged(receipts, counts, COUNTING_ERROR if is_same_model else OTHER_MODELS_ERROR)
     if not is_same_model:
         receipts = [Receipt(each.time, is_folded=each.is_folded) for each in receipts]
     pauses = _pauses([each.time for each in receipts])
@@ -70,14 +71,14 @@ def _checked(receipt: Receipt, count: int) -> Receipt:
     return receipt if is_possible else Receipt(receipt.time, is_spoilt=True)
 
 
-def _unlogged(receipts: Sequence[Receipt], counts: Sequence[int]) -> int:
+def _unlogged(receipts: Sequence[Receipt], counts: Sequence[int], error: float) -> int:
     """The first call shows it best, having least else to count, but only if the next ones bear it out."""
     pairs = [(each.usage.input, count) for each, count in zip(receipts, counts, strict=True) if each.usage]
     if not (opening := pairs[:OPENING_CALLS]):
         return 0
     gaps = [reported - count for reported, count in opening]
     usual, (_, largest) = round(median(gaps)), opening[-1]
-    return max(gaps[0] if abs(gaps[0] - usual) <= COUNTING_ERROR * largest else usual, 0)
+    return max(gaps[0] if abs(gaps[0] - usual) <= error * largest else usual, 0)
 
 
 def _pauses(times: Sequence[float | None]) -> list[float]:
