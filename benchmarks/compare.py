@@ -1,4 +1,4 @@
-"""ctxfold beside its peers, as Markdown tables: python benchmarks/compare.py TRANSCRIPT... [--budget N]"""
+"""The time that ctxfold and its peers take: python benchmarks/compare.py TRANSCRIPT... [--budget N]"""
 
 import argparse
 import json
@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 from importlib.metadata import version
+from itertools import pairwise
 
 import peers
 from generated import tool_loop
@@ -13,7 +14,7 @@ from peers.base import MODEL
 from timing import apart, header, row
 
 from ctxfold import CtxfoldError, count_tokens, formats
-from ctxfold.replay import Totals, measure, transcripts
+from ctxfold.replay import transcripts
 from ctxfold.replay.recording import Recording
 
 LONG, STEPS = 2_000, 10
@@ -38,26 +39,27 @@ def warmed(name):
 
 
 def as_chat(transcript):
+    """The run's messages in Chat's format, and how many of them each call had."""
     run = Recording(transcript.body)
-    if run.format.name != "chat":
-        run = Recording(formats.convert([piece.message for piece in run.pieces], "chat"), format="chat")
-    return run.messages, [call.end for call in run.calls]
+    ends = [call.end for call in run.calls]
+    if run.format.name == "chat":
+        return run.messages, ends
+    messages, new_ends = [{"role": "system", "content": part.text} for part in run.request.system], []
+    for start, end in pairwise([0, *ends, None]):
+        messages += formats.convert([piece.message for piece in run.pieces[start:end]], "chat")["messages"]
+        new_ends.append(len(messages))
+    return messages, new_ends[:-1]
 
 
 def replayed(name, runs, budget):
-    manager, seconds, played = warmed(name), [], []
+    manager, seconds = warmed(name), []
     for messages, ends in runs:
         fit = manager(budget)
-        played.append([fit(messages[:end]) for end in ends])
+        for end in ends:
+            fit(messages[:end])
         seconds += fit.seconds
-    sent = whole = Totals()
-    for (messages, _), views in zip(runs, map(iter, played), strict=True):
-        outcome = measure(Recording({"messages": messages}, MODEL), lambda _, views=views: next(views), budget)
-        sent, whole = sent + outcome.totals(), whole + outcome.whole()
-    bills = sent.cost / whole.cost, sent.net_cost / whole.cost
-    shares = sent.blind_share, *bills, sent.over_budget / sent.calls, sent.anchors_kept / sent.anchors
-    times = statistics.mean(seconds), statistics.median(seconds), max(seconds)
-    return manager.title, version(manager.package), *(f"{share:.1%}" for share in shares), *times
+    release = version(manager.package) if manager.package else ""
+    return manager.title, release, statistics.mean(seconds), statistics.median(seconds), max(seconds)
 
 
 def long_history(name, budget):
@@ -87,8 +89,7 @@ def main():
     ]
     if calls := sum(len(ends) for _, ends in runs):
         print(f"{len(runs)} runs, {calls:,} calls, a budget of {options.budget:,} tokens. Times are CPU per call.")
-        shares = "Blind steps", "Bill", "Net bill", "Over budget", "Anchors kept"
-        header("Manager", "Version", *shares, "Mean", "Median", "Slowest")
+        header("Manager", "Version", "Mean", "Median", "Slowest")
         for name in options.only:
             row(*apart(replayed, name, runs, options.budget))
     if options.long or not calls:

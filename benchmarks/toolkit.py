@@ -3,9 +3,10 @@
 import random
 import statistics
 import sys
-import time
 from itertools import accumulate
 from pathlib import Path
+
+from timing import seconds
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -33,12 +34,6 @@ HOSTILE = {
     "unmatched tags": lambda: "<html>" + "<div>x</b>" * (MB // 4),
     "backslashes": lambda: "text='" + "\\" * 2 * MB + "'",
 }
-
-
-def seconds(function, *arguments):
-    started = time.process_time()
-    function(*arguments)
-    return time.process_time() - started
 
 
 def speed(text, repeats=1):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 HOMES = {
     "ctxfold": "own:Ctxfold",
+    "masking": "masks:Masking",
     "cliff": "engine:Cliff",
     "pydantic": "harness:Tiered",
     "pydantic_estimated": "harness:TieredByEstimate",

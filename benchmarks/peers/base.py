@@ -12,6 +12,8 @@ MODEL = "gpt-4o"
 class Manager:
     """Call it with each longer history in turn. Converting messages, in either direction, is not timed."""
 
+    model = MODEL  # whose tokens `size` counts
+
     def __init__(self, budget):
         self.budget, self.seconds = budget, []
         self.history, self.view = [], []
@@ -34,19 +36,23 @@ class Manager:
     def export(self, managed):
         return managed
 
+    def size(self, messages):
+        return sum(tokens(message, self.model) for message in messages)
+
     def usage(self, reply):
         """The input and output tokens that a provider would report with a reply to the last view."""
-        return sum(map(tokens, self.view)), tokens(reply) + tokens(None)
+        return self.size(self.view), tokens(reply) + tokens(None)
 
 
-def tokens(message):
+def tokens(message, model=MODEL):
     """A message's tokens, or for None those of an empty request."""
-    return _count(json.dumps([message])) - _count("[]") if message else _count("[]")
+    empty = _count("[]", model)
+    return _count(json.dumps([message]), model) - empty if message else empty
 
 
 @cache
-def _count(messages):
-    return count_tokens(json.loads(messages), MODEL, format="chat")
+def _count(messages, model):
+    return count_tokens(json.loads(messages), model, format="chat")
 
 
 def exact(text):

@@ -4,7 +4,7 @@ from cliffcompaction.config import Config
 from cliffcompaction.dialects import detect
 from cliffcompaction.engine import Engine, estimate_tokens
 
-from peers.base import Manager, tokens
+from peers.base import Manager
 
 
 class Cliff(Manager):
@@ -17,7 +17,7 @@ class Cliff(Manager):
     def convert(self, messages):
         """Its threshold is put in its own unit, so that it has the same budget as the others."""
         grown = self.view + messages
-        self.engine.cfg.threshold_tokens = self.budget * estimate_tokens({"messages": grown}) // sum(map(tokens, grown))
+        self.engine.cfg.threshold_tokens = self.budget * estimate_tokens({"messages": grown}) // self.size(grown)
         return messages
 
     def manage(self, new):

@@ -171,7 +171,7 @@ def test_a_message_that_only_loses_its_tags_is_the_original():
     messages = [user("Go on."), assistant("Yes.")] * 4
     tagged = [message | {"turn_id": number} for number, message in enumerate(messages)]
     outcome = measure({"messages": tagged}, Context("gpt-4o", store=":memory:"))
-    assert [piece.position for piece in outcome.last_view] == list(range(7))
+    assert [piece.position for piece in list(outcome.views())[-1]] == list(range(7))
     assert outcome.totals() == outcome.whole()
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
@@ -120,12 +120,10 @@ class Outcome(NamedTuple):
     def lost(self) -> list[str]:
         return [fact for step in self.steps for fact in step.lost]
 
-    @property
-    def last_view(self) -> list[Piece]:
+    def views(self) -> Iterator[list[Piece]]:
         view: list[Piece] = []
         for step in self.steps:
-            view[step.kept :] = step.added
-        return view
+            yield (view := view[: step.kept] + step.added)
 
     def whole(self, prices: Prices = TYPICAL_PRICES) -> Totals:
         """The figures for sending the whole history each time."""

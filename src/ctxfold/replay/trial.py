@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any, Final, Literal, NamedTuple
 
@@ -118,7 +119,8 @@ def _quiz(
     questions = reader.questions_on(history, asked) if isinstance(asked, int) else asked
     scores = {}
     for index, outcome in outcomes.items():
-        turns = [f"[{piece.message.role}] {piece.message.full_text}" for piece in outcome.last_view]
+        [last_view] = deque(outcome.views(), maxlen=1)
+        turns = [f"[{piece.message.role}] {piece.message.full_text}" for piece in last_view]
         view = "\n\n".join([*(part.text for part in recording.request.system), *turns])
         scores[index] = Totals(questions=len(questions), answered=sum(reader.answers(view, q) for q in questions))
     return scores
