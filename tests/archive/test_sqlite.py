@@ -144,3 +144,22 @@ def test_a_commit_is_synced_again_after_one_that_was_not(tmp_path):
             archive.commit(ANN, records=[Record(b"node", str(slot), b"1")], flush=flush)
             assert archive._driver._writer.connection.run("PRAGMA synchronous") == [(level,)]
         assert len(archive.records(ANN, [b"node"])) == 3
+
+
+@posix_only
+def test_the_log_of_a_deleted_store_does_not_spoil_the_next(tmp_path):
+    path, hold = (
+        tmp_path / "store.db",
+        "import sys, ctxfold; ctx = ctxfold.Context(store=sys.argv[1]); print(); input()",
+    )
+    with open_archive(path) as archive:
+        save(archive, ANN, "a")
+        with subprocess.Popen(
+            [sys.executable, "-uc", hold, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        ) as other:
+            other.stdout.readline()
+            path.unlink()
+            save(archive, ANN, "b")
+            with open_archive(path) as later:
+                assert branches(later) == [["b"]]
+            other.communicate(b"\n")

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import os
 import sqlite3
+import sys
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -206,9 +207,8 @@ def _connect_to_memory() -> _Connection:
 def _connect_to_file(path: Path) -> _Connection:
     # Closing any descriptor of a file drops the process's locks on it, so nobody may connect meanwhile.
     with _creation_lock:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with suppress(FileExistsError):
-            path.touch(mode=0o600, exist_ok=False)
+        if not path.exists():
+            _create(path)
         connection = _connect(path)
     tables = connection.run("SELECT name FROM sqlite_master")
     if tables and (schema.VERSION_TABLE,) not in tables:
@@ -220,6 +220,27 @@ def _connect_to_file(path: Path) -> _Connection:
         with connection.transaction():
             schema.migrate(connection, str(path))
     return connection
+
+
+def _create(path: Path) -> None:
+    """A deleted store may have left its log behind, and SQLite would take that for the new file's."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _alone_in(path.parent), suppress(FileExistsError):
+        for suffix in () if path.exists() else ("-wal", "-shm"):
+            path.with_name(path.name + suffix).unlink(missing_ok=True)
+        path.touch(mode=0o600, exist_ok=False)
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Shuts out other processes. Windows needs no lock, since it lets nobody delete an open file."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def _scrubs_owed(session: Session) -> int:
