@@ -1,10 +1,11 @@
 """How quickly text and requests are counted: python benchmarks/counting.py"""
 
 import random
-import time
 from concurrent.futures import ProcessPoolExecutor
 from itertools import repeat
 from pathlib import Path
+
+from timing import seconds
 
 from ctxfold import formats
 from ctxfold.tokens import count_tokens, counter_for
@@ -14,9 +15,7 @@ CHINESE = "我们今天的数据库迁移失败了，需要检查配置文件。
 
 
 def milliseconds(function, *arguments):
-    start = time.process_time()
-    function(*arguments)
-    return (time.process_time() - start) * 1e3
+    return seconds(function, *arguments) * 1e3
 
 
 def samples():
@@ -40,7 +39,7 @@ def first_use(model):
 
 def counting(model, sample):
     first_use(model)
-    return milliseconds(counter_for(model).texts, samples()[sample])
+    return milliseconds(sum, map(counter_for(model).text, samples()[sample]))
 
 
 def main():

@@ -8,6 +8,7 @@ import json
 import statistics
 import sys
 import tempfile
+from collections import deque
 from functools import cache
 from itertools import islice, product
 from pathlib import Path
@@ -62,7 +63,7 @@ def calls(length, api="chat", language="English", style="", source=tool_loop, **
     field, context = formats.named(api).list_field, Context(**{"budget": BUDGET, "store": new_store()} | settings)
     messages = [as_object(api, message) for message in body[field]] if style == "objects" else body[field]
     context = context.open("one") if style == "async" else context  # so that its report is seen outside the task
-    view, done = [], 0
+    view, done, held = [], 0, deque(maxlen=3)
 
     def fit(request):
         view[:] = (loop.run(context.afit_request(request)) if style == "async" else context.fit_request(request))[field]
@@ -70,7 +71,9 @@ def calls(length, api="chat", language="English", style="", source=tool_loop, **
     with context, asyncio.Runner() as loop:
         for end in ends:
             request = body | {field: view + messages[done:end] if style == "fed back" else messages[:end]}
-            yield seconds(fit, json.loads(json.dumps(request)) if style == "parsed" else request), context.report.folded
+            # The caller pays to free what it has parsed, with or without ctxfold, so that is kept out of the time.
+            held.append(json.loads(json.dumps(request)) if style == "parsed" else request)
+            yield seconds(fit, held[-1]), context.report.folded
             done = end
 
 
