@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -30,7 +31,6 @@ from ctxfold.state.changes import Change
 from ctxfold.state.modules import ModuleLibrary
 from ctxfold.tokens.caching import prompt_cache
 from ctxfold.tokens.counter import Recent
-from ctxfold.tokens.models import budget_for
 from ctxfold.tokens.overflow import Overflow
 
 MOST_PASSING_MESSAGES = 12
@@ -99,13 +99,14 @@ class Conversation:
         self.cache.put(branch := Branch(self.scope, self._model_of(given), snapshot), None)
         return branch
 
-    def observe(self, branch: Branch, last: Snapshot, usage: Usage) -> None:
+    def observe(self, branch: Branch, last: Snapshot, usage: Usage) -> Callable[[], None] | None:
+        """Returns what stores it for other processes, if it tells them anything."""
         sent = last.sent._replace(calibration=last.sent.calibration.observed(_counted(last), usage.input), usage=usage)
         is_changed = bool(last.report and last.report.folded)
         sent = sent._replace(watch=observed(sent.watch, usage, is_changed))
         self.cache.update(branch, sent=sent)
-        if sent.calibration != last.sent.calibration:
-            last.records.commit_usage(last.reading.history, sent)
+        is_news = sent.calibration != last.sent.calibration
+        return partial(last.records.commit_usage, last.reading.history, sent) if is_news else None
 
     def note(self, branch: Branch, change: Change) -> None:
         """Keep the change of a model's call in mind until that call is in the history."""
@@ -162,7 +163,7 @@ class Conversation:
 
     def _terms(self, request: Request, history: History, records: Records, known: Inheritance, stretch: bool) -> Terms:
         settings, counter = self.settings, history.factory.counter
-        budget = budget_for(request.model, settings.ceiling, settings.window, request.max_output)
+        budget = settings.budget_for(request.model, request.max_output)
         system, tools = counter.system(request) + tokens_of(history.entries[: history.start]), counter.tools(request)
         return Terms(
             settings.policy,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from string import ascii_lowercase
 from typing import Any
@@ -125,8 +125,13 @@ class BranchReader:
         return RecallTool(entries, search, factory.counter.text, _page_tokens(last.report)).run(arguments)
 
     def observe(self, usage: Any) -> None:
-        if last := self._branch.snapshot:
-            self._conversation.observe(self._branch, last, formats.read_usage(usage))
+        if store := self.observe_in_memory(usage):
+            store()
+
+    def observe_in_memory(self, usage: Any) -> Callable[[], None] | None:
+        """For the relay, as it never waits. The rest of `observe` is left to the function that it returns."""
+        last = self._branch.snapshot
+        return self._conversation.observe(self._branch, last, formats.read_usage(usage)) if last else None
 
     @property
     def _entries(self) -> list[Entry]:

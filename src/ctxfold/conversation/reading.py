@@ -69,7 +69,7 @@ class Seen(NamedTuple):
     def changes(self, given: Sequence[Any]) -> list[int]:
         """The positions at which a list differs, as far as both reach."""
         edited = [] if self.live == self.copies else _differences(self.live[: len(given)], self.copies)
-        return sorted({*edited, *_differences(self.messages, given)})
+        return sorted({*edited, *_differences(self.messages, given if isinstance(given, list) else list(given))})
 
 
 class Reading(NamedTuple):
@@ -202,12 +202,12 @@ class Reader(NamedTuple):
         return placed
 
 
-def _differences(ours: Sequence[Any], theirs: Sequence[Any]) -> list[int]:
+def _differences(ours: list[Any], theirs: list[Any]) -> list[int]:
     """Comparing lists skips identical items, which `ne` does not. So only the stretches that differ go to that."""
     found: list[int] = []
     for start in range(0, size := min(len(ours), len(theirs)), _STRETCH):
         end = min(start + _STRETCH, size)
-        if (some := ours[start:end]) != (others := list(theirs[start:end])):
+        if (some := ours[start:end]) != (others := theirs[start:end]):
             found += compress(count(start), map(ne, some, others))
     return found
 
