@@ -10,7 +10,7 @@ from ctxfold import formats
 from ctxfold.archive import Archive, Head, open_archive
 from ctxfold.cli.options import DEFAULT_MODEL, Settings, with_settings
 from ctxfold.cli.output import note, say, say_json
-from ctxfold.conversation.recall import locate, recall
+from ctxfold.conversation.recall import locate, recall, text_of
 from ctxfold.entries import Entry
 from ctxfold.errors import CtxfoldError
 from ctxfold.history import EntryFactory
@@ -62,7 +62,7 @@ def show(
     else:
         for entry in history:
             # Indented, so that no message can pass for the heading of another.
-            say(f"#{entry.ref} {entry.message.role}\n{indent(recall(history, entry.ref), '    ')}\n")
+            say(f"#{entry.ref} {entry.message.role}\n{indent(text_of(entry.message.parts), '    ')}\n")
 
 
 @app.command()
