@@ -119,8 +119,10 @@ class _Player:
     def _fit(self, history: list[Any]) -> tuple[list[Any], Fit | None]:
         if not isinstance(self.manager, Context):
             return list(self.manager(list(history))), None
+        # The last view stands for its history, all of which a context would otherwise check for edits on each call.
+        grown = self.sent.view + history[len(self.whole.view) :]
         try:
-            fit = self.manager.prepare(self.recording.body_at(len(history)), stretch=True)
+            fit = self.manager.prepare(self.recording.body_with(grown), stretch=True)
         except BudgetError:
             return history, None  # it counts as over budget
         return fit.messages, fit

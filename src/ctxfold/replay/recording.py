@@ -111,7 +111,10 @@ class Recording:
         return cls(body, receipts=receipts, **{name: settings.get(name) for name in _SETTINGS})
 
     def body_at(self, end: int) -> Json:
-        return self.format.pack(self._sendable, self.messages[:end])
+        return self.body_with(self.messages[:end])
+
+    def body_with(self, messages: list[Any]) -> Json:
+        return self.format.pack(self._sendable, messages)
 
     def pieces_of(self, view: Sequence[Any], after: int, end: int) -> list[Piece]:
         """Messages that stand for those between two positions. A copy that differs only in tags is its original."""
