@@ -4,15 +4,14 @@ Without a log, it makes runs of 900 and 9,000 messages, in English and in Chines
 """
 
 import json
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from generated import LANGUAGES, tool_loop
 from playwright.sync_api import sync_playwright
+from timing import command_cost, header, row
 
 # Resolves once a frame has been drawn, with the milliseconds since navigation began.
 PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
@@ -24,16 +23,6 @@ def made_up(folder):
             path = folder / f"{language}-{length}.json"
             path.write_text(json.dumps({"model": "gpt-4o", "messages": list(tool_loop(length, language))}))
             yield path
-
-
-def replay(log, report):
-    """Seconds of processor time and of the clock, for the whole command."""
-    command = [sys.executable, "-m", "ctxfold", "replay", log, f"--html={report}"]
-    before = os.times()
-    subprocess.run(command, check=True, capture_output=True)
-    after = os.times()
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
-    return cpu, after.elapsed - before.elapsed
 
 
 def opening(browser, report):
@@ -52,11 +41,10 @@ def main(logs):
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         report = Path(folder, "report.html")
+        header("Log", "Replay", "Its memory", "Page", "Opening it", "The same, by the clock")
         for log in map(Path, logs or made_up(Path(folder))):
-            times = [
-                "{:.2f} s CPU, {:.2f} s clock".format(*each) for each in (replay(log, report), opening(browser, report))
-            ]
-            print(f"{log.name:<20} replay: {times[0]}; its {report.stat().st_size / 1e6:.1f} MB page: {times[1]}")
+            cpu, memory = command_cost("replay", log, f"--html={report}")
+            row(log.name, cpu, memory, f"{report.stat().st_size / 1e6:.1f} MB", *opening(browser, report))
 
 
 if __name__ == "__main__":

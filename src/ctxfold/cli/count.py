@@ -9,6 +9,7 @@ from ctxfold.cli.options import Settings, with_settings
 from ctxfold.cli.output import note, say
 from ctxfold.errors import FormatError
 from ctxfold.replay import transcripts
+from ctxfold.replay.records import name_of, read_text
 from ctxfold.tokens import count_tokens
 
 
@@ -22,7 +23,7 @@ def command(
 
     A file of several runs gets one line for each.
     """
-    model, content = settings.get("model"), transcripts.read_text(file)
+    model, content = settings.get("model"), read_text(file)
     runs = [] if text else _runs_in(content, file)
     if not runs:
         say(str(count_tokens(content, model)))
@@ -35,7 +36,7 @@ def command(
 
 def _runs_in(content: str, file: str) -> list[transcripts.Transcript]:
     try:
-        return transcripts.parse(content, transcripts.name_of(file))
+        return transcripts.parse(content, name_of(file))
     except FormatError as error:
         # A broken conversation must not pass for plain text in silence.
         if Path(file).suffix.lower() in (".json", ".jsonl"):

@@ -9,6 +9,7 @@ from ctxfold.cli.options import Settings, context_from, with_settings
 from ctxfold.cli.output import note, say_json
 from ctxfold.errors import CtxfoldError
 from ctxfold.replay import transcripts
+from ctxfold.replay.records import name_of
 
 
 @with_settings()
@@ -23,7 +24,7 @@ def command(
     """
     runs = transcripts.read(file)
     if run > len(runs) if run else len(runs) > 1:
-        raise CtxfoldError(f"Choose a run of {transcripts.name_of(file)} with --run, from 1 to {len(runs)}.")
+        raise CtxfoldError(f"Choose a run of {name_of(file)} with --run, from 1 to {len(runs)}.")
     transcript = runs[(run or 1) - 1]
     for warning in transcript.warnings:
         note(f"Warning: {warning}")

@@ -6,7 +6,7 @@ import typer
 
 from ctxfold.cli.options import Settings, with_settings
 from ctxfold.cli.output import say
-from ctxfold.replay.transcripts import read_text
+from ctxfold.replay.records import read_text
 from ctxfold.search import LocalEmbedder
 from ctxfold.shrink import shrink
 

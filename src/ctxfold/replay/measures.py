@@ -6,7 +6,6 @@ would cost, not what the model would then have done.
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -84,9 +83,7 @@ class _Player:
         recording, conditions = self.recording, self.recording.conditions
         call, receipt, caching = recording.calls[number], conditions.receipts[number], conditions.caching[number]
         history, before, self.now = recording.messages[: call.end], len(self.sent.view), conditions.times[number]
-        started = time.process_time()
         view, fit = self._fit(history)
-        seconds = time.process_time() - started
         same, kept = self.sent.receive(view, call.end, caching)
         self.whole.receive(history, call.end, caching)
         usage, whole, pieces = self.sent.bill.calls[-1], self.whole.bill.calls[-1], self.sent.pieces
@@ -108,7 +105,6 @@ class _Player:
             len(call.anchors),
             sum(is_whole or anchor in shown for anchor in call.anchors),
             [] if is_whole else self._faults(call, same if same == before and self.is_sound else 0),
-            seconds,
             fit.report if fit else None,
             [line for line in call.edited_lines if not is_whole and line not in quotable],
             caching,

@@ -28,7 +28,6 @@ class Step(NamedTuple):
     anchors: int
     anchors_kept: int
     faults: list[str]
-    seconds: float
     report: Report | None
     unseen_lines: list[str]  # that the reply edits, and the view does not show exactly
     caching: Caching

@@ -18,8 +18,6 @@ from ctxfold.replay.logs.opencode_database import exports_in, is_database
 from ctxfold.replay.receipts import LoggedRun, Receipt
 from ctxfold.replay.records import Records, name_of, read_text, records_in
 
-__all__ = ["Transcript", "longest", "name_of", "parse", "read", "read_text"]
-
 # The Responses items that have no role.
 _ITEM = re.compile(r"reasoning|compaction|item_reference|additional_tools|mcp_\w+|\w+_(call|output)")
 

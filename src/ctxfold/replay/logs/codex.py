@@ -14,7 +14,7 @@ def runs_in(records: list[Json]) -> list[LoggedRun]:
     """A run for the session, and one more after each compaction."""
     settings: Json = {}
     runs: list[list[Json]] = [[]]
-    inherited = _not_its_own(records)
+    inherited = _its_parents(records)
     for record in records:
         match record.get("type"), record.get("payload"):
             case "session_meta", {"base_instructions": {"text": str(text)}} | {"instructions": str(text)}:
@@ -43,16 +43,14 @@ def runs_in(records: list[Json]) -> list[LoggedRun]:
     ]
 
 
-def _not_its_own(records: list[Json]) -> list[int]:
-    """The identities of the items that a subagent's log repeats from its parent's, and of other agents' messages."""
+def _its_parents(records: list[Json]) -> list[int]:
+    """The identities of the items that a subagent's log repeats from its parent's."""
     start, found = 0, []
     for record in records:
         match record:
             case {"type": "session_meta", "payload": {"subagent_history_start_ordinal": int(ordinal)}}:
                 start = max(start, ordinal)
             case {"type": "response_item", "ordinal": int(ordinal), "payload": item} if ordinal < start:
-                found.append(id(item))
-            case {"type": "response_item", "payload": {"type": "agent_message"} as item}:
                 found.append(id(item))
     return found
 
