@@ -1,7 +1,8 @@
 """`ctxfold stats`: what the runs cost, and what they saved."""
 
 import os
-from collections.abc import Mapping, Sequence
+import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -12,12 +13,12 @@ from ctxfold.cli.options import Settings, with_settings
 from ctxfold.cli.output import check_page, note, say, say_json
 from ctxfold.errors import CtxfoldError
 from ctxfold.stats import RUN_VARIABLE
-from ctxfold.stats.accounts import Figures, accounts, total
+from ctxfold.stats.accounts import accounts, total
 from ctxfold.stats.records import calls_in
-from ctxfold.stats.sessions import Session, days_of, matching, sessions_of
-from ctxfold.stats.wording import COLUMNS, line, notes
+from ctxfold.stats.sessions import days_of, matching, sessions_of
+from ctxfold.stats.table import table
+from ctxfold.stats.wording import line
 
-LISTED_SESSIONS = 20
 LINE_DAYS = 2  # a status line asks often
 
 
@@ -36,7 +37,7 @@ def command(
     if html:
         check_page(html)
     run = os.environ.get(RUN_VARIABLE) if one_line and not session else None
-    with open_archive(settings.get("store")) as archive:
+    with open_archive(settings.get("store"), read_only=True) as archive:
         if settings.get("store") and not archive.exists:
             raise CtxfoldError(f"There is no store {archive.name}.")
         sessions = sessions_of(list(accounts(calls_in(archive, LINE_DAYS if run else days))))
@@ -55,23 +56,7 @@ def command(
         by_session = [each.to_json() for each in sessions]
         say_json({"total": total(everything).to_json(), "days": by_day, "sessions": by_session})
     elif sessions:
-        _show(sessions, days_of(everything), total(everything))
+        width = shutil.get_terminal_size((sys.maxsize, 0)).columns
+        say("\n".join(table(sessions, days_of(everything), total(everything), width)))
     else:
         note(f"There are no calls in {archive.name}. Start a session with `ctxfold run -- claude`, say.")
-
-
-def _show(sessions: Sequence[Session], days: Mapping[str, Figures], whole: Figures) -> None:
-    listed = sessions[-LISTED_SESSIONS:]
-    names = [*(f"{each.began:%b %d %H:%M}" for each in listed), *days, "In all"]
-    figures = [*(each.figures for each in listed), *days.values(), whole]
-    headings = [[name.rpartition("\n")[at] for name in ("", *COLUMNS)] for at in (0, 2)]
-    cells = [[name, *(cell(each) for cell in COLUMNS.values())] for name, each in zip(names, figures, strict=True)]
-    widths = [max(map(len, column)) for column in zip(*headings, *cells, strict=True)]
-    rows = [" ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in headings + cells]
-
-    lines = rows[:2]
-    if len(sessions) > len(listed):
-        lines.append(f"(--session and --json reach {len(sessions) - len(listed):,} earlier sessions.)")
-    for each, row in zip(listed, rows[2:], strict=False):
-        lines += [row, f"  {each.title}"]
-    say("\n".join([*lines, "", *rows[2 + len(listed) :], "", *notes(whole)]))
