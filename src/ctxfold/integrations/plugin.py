@@ -10,14 +10,14 @@ from ctxfold.context import Context
 from ctxfold.conversation.fit import Fit
 from ctxfold.conversation.recall import RECALL
 from ctxfold.errors import CtxfoldError
+from ctxfold.formats import FORMATS
 from ctxfold.messages import Json, Usage
-from ctxfold.relay.routes import APIS
 from ctxfold.settings import SharedSettings
 from ctxfold.threads import run_off_loop
 from ctxfold.tokens.overflow import Overflow, read_overflow
 
 MOST_REFITS = 3  # of one request
-_MOST_TOOLS = {api.most_tools for api in APIS.values()}
+_MOST_TOOLS = {api.most_tools for format in FORMATS.values() if (api := format.replies())}
 
 Name = str | Callable[[Any], object] | None  # a text, or a function of the framework's run context
 _T = TypeVar("_T")
