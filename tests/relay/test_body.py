@@ -74,3 +74,9 @@ def test_depth_counts_from_the_top_of_the_body(size):
     Body(nested(MAX_DEPTH), "", Memo(size), "")
     with pytest.raises(Refusal):
         Body(nested(MAX_DEPTH + 1), "", Memo(size), "")
+
+
+def test_new_items_that_python_takes_for_equal_are_written_apart():
+    body = Body(b'{"messages":[]}', "", Memo(), "")
+    items = [{"a": 1}, {"a": True}, {"a": 1.0}, {"a": "1"}, ["a", 1], {"a": [1]}, {"a": {}}, {"a": []}]
+    assert body.changed_to({"messages": items}) == json.dumps({"messages": items}, separators=(",", ":")).encode()

@@ -340,3 +340,25 @@ def test_the_unfolded_cost_stops_at_the_window():
         eventually(lambda: "unfolded_cost_dollars_total{" in http.get(f"{url}/metrics").text)
         [line] = [each for each in http.get(f"{url}/metrics").text.splitlines() if each.startswith("ctxfold_unfolded")]
     assert 0 < float(line.split()[-1]) < 3_000 * 2.5 / 1e6
+
+
+def test_a_reply_does_not_wait_for_its_usage_to_be_stored(tmp_path):
+    store = tmp_path / "a.db"
+    Context("gpt-4o", 2_000, store=store).fit_request(long_chat())  # creates it
+    with closing(sqlite3.connect(store, isolation_level=None)) as other, FakeProvider() as fake:
+
+        def stored():
+            return other.execute("SELECT count(*) FROM ctxfold_records").fetchone()
+
+        before = stored()
+        with proxy(fake.url, budget=2_000, store=store, patience=120) as url:
+            other.execute("BEGIN IMMEDIATE")
+            assert chat(url, long_chat(2)).is_success
+            other.execute("ROLLBACK")
+            eventually(lambda: stored() > before)
+
+
+def test_an_offer_of_http_2_costs_no_body(fake, tmp_path):
+    """Java's client makes one with every plain request."""
+    with serve(fake.url, "--store", tmp_path / "a.db") as (url, _):
+        assert chat(url, HELLO, connection="Upgrade", upgrade="h2c").is_success and posts(fake)[-1].body == HELLO

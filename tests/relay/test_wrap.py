@@ -137,3 +137,21 @@ def test_compaction_by_the_provider_is_asked_for_with_its_header():
         run(fake, "anthropic", 1, client=wrap(original, budget=60_000, compaction="provider"))
     [asked] = posts(fake)
     assert (asked.headers["anthropic-beta"], "context_management" in asked.body) == ("other,compact-2026-01-12", True)
+
+
+def test_editing_what_the_context_returns_changes_no_later_request():
+    with FakeProvider() as fake:
+        client = wrap(AGENTS["chat"].connect(fake.url), budget=4_000)
+        client.chat.completions.create(**long_chat(8))
+        client.context.fold()["messages"][-1]["content"] = "Edited."
+        client.chat.completions.create(**long_chat(8))
+    assert client.context.history() == long_chat(8)["messages"]
+
+
+def test_forgetting_empties_the_relays_memory_too():
+    with FakeProvider() as fake:
+        client = wrap(AGENTS["chat"].connect(fake.url), budget=4_000, owner="ann")
+        client.chat.completions.create(**long_chat(2))
+    (memo := client._client._relay.memo).put("a message", "its text", 8)
+    client.context.open("ann").forget()
+    assert memo.get("a message") is None

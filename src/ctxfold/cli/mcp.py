@@ -1,3 +1,5 @@
+"""`ctxfold mcp`: a proxy in front of an MCP server."""
+
 from __future__ import annotations
 
 import asyncio

@@ -62,9 +62,9 @@ def command(
         with Background(context, addresses, journal, listener):
             status = process.wait(started)
     try:
-        lacking = f" The store took no more, so stats lacks {counted(journal.unstored, 'call')}." * bool(
-            journal.unstored
-        )
-        note(closing_line(journal.earlier(), journal.calls, client) + lacking)
+        closing = closing_line(journal.earlier(), journal.calls, client)
+        if journal.unstored:
+            closing += f" The store took no more, so stats lacks {counted(journal.unstored, 'call')}."
+        note(closing)
     finally:  # the terminal may be gone
         process.end_as(status)

@@ -52,7 +52,12 @@ def command(
     with listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         proxy = Proxy(
-            relay, upstream, is_local=is_loopback(address), trust_owner=trust_owner, retention_days=retention_days
+            relay,
+            upstream,
+            is_local=is_loopback(address),
+            trust_owner=trust_owner,
+            retention_days=retention_days,
+            has_siblings=workers > 1,
         )
         note(f"Listening on http://{f'[{host}]' if ':' in host else host}:{port}, with {relay.context.archive.name}")
         # Only our own logger goes down to INFO, where httpx2 would write each URL with any key that is in it.

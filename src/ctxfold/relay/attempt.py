@@ -24,7 +24,6 @@ from ctxfold.relay.servers import Server
 from ctxfold.relay.sse import object_in, to_wire
 from ctxfold.relay.stream import MISSHAPEN
 from ctxfold.relay.transport import Transport
-from ctxfold.tokens.models import prices
 from ctxfold.tokens.overflow import Overflow, is_binding_error, read_overflow
 
 MOST_RETRIES = 3
@@ -45,6 +44,8 @@ class Attempt:
         self._on_fit = relay.expect_fit()
         self._rounds: RecallRounds | None = None
         self._opening: Opening | None = None
+        self._body: Body | None = None
+        self._unstored: Callable[[], None] | None = None
         self._server = Server()
         self.content = request.content
         self.hidden: str | None = None  # the tool whose calls the client must not see
@@ -130,20 +131,34 @@ class Attempt:
         return True
 
     async def observe(self, reply: Json) -> bool:
-        """Learn from a round's usage. True if the server dropped part of the view, and `content` is now smaller."""
+        """Note a round's usage. True if the server dropped part of the view, and `content` is now smaller."""
         try:
             usage = read_usage(reply)
         except (CtxfoldError, *MISSHAPEN):
             return False
-        expected = self._tally.tokens
-        overflow = self._server.truncation(expected, usage.input)
-        with suppress(TimeoutError):
-            await self._transport.work(partial(self._learn, reply, bool(overflow)), self._relay.seconds_for(0))
-        if overflow:
-            self._tally.notices["truncated"] = f"The server read {usage.input} of about {expected} tokens."
-        return overflow is not None and await self.cure(overflow)
+        tally, opening = self._tally, self._opening
+        tally.spent(reply, opening.window if opening else None)
+        if opening and opening.awaits_sealed_summary:
+            with suppress(CtxfoldError, TimeoutError):  # the client's summary then stays as it is
+                await self._work(partial(opening.file_sealed_summary, reply))
+        if overflow := self._server.truncation(tally.tokens, usage.input):
+            tally.notices["truncated"] = f"The server read {usage.input} of about {tally.tokens} tokens."
+            return await self.cure(overflow)
+        is_as_fitted = self._rounds or tally.tokens == tally.history_tokens  # in the shadow, only before a fold
+        if tally.fit and is_as_fitted:
+            self._unstored = tally.fit.observe_in_memory(usage)
+        if not self._relay.replies_first:
+            await self.store_usage()
+        return False
+
+    async def store_usage(self) -> None:
+        job, self._unstored = self._unstored, None
+        if job:
+            with suppress(TimeoutError):
+                await self._work(job)
 
     async def carry_on(self, reply: Json) -> None:
+        await self.store_usage()
         if rounds := self._rounds:
             await self._advance(partial(rounds.carry_on, reply))
 
@@ -151,12 +166,15 @@ class Attempt:
         """The client gets its reply whatever happens here. Its next request copes without the hidden rounds."""
         if rounds := self._rounds:
             try:
-                await self._transport.work(partial(rounds.conclude, reply), self._relay.seconds_for(0))
+                await self._work(partial(rounds.conclude, reply))
             except (StoreError, TimeoutError) as error:
                 self._tally.notices["store-failed"] = f"The hidden rounds were not stored. {error}"
             except MISSHAPEN:
                 self._tally.notices["not-understood"] = "The upstream's reply has an unknown shape."
             self._tally.recalls = rounds.recalls
+
+    async def _work(self, job: Callable[[], None]) -> None:
+        await self._transport.work(job, self._relay.seconds_for(0))
 
     async def _advance(self, step: Callable[[], RecallRounds | None]) -> None:
         """Take a step that gives the rounds with a new fit, or None if they have none."""
@@ -181,7 +199,7 @@ class Attempt:
     def _take(self, rounds: RecallRounds) -> None:
         fit, tally, restored = rounds.fit, self._tally, self._opening and self._opening.restored
         report = fit.report
-        if not self._relay.shadow:
+        if self._body and not self._relay.shadow:
             fields = fit.request
             self._rounds = rounds
             self.content = self._request.content if fields == self._body.fields else self._body.changed_to(fields)
@@ -201,21 +219,11 @@ class Attempt:
         self._tally.notices[notice] = detail
         self._tally.fit, self._tally.tokens, self._tally.history_tokens = None, 0, 0
 
-    def _learn(self, reply: Json, is_cut: bool) -> None:
-        tally, opening = self._tally, self._opening
-        tally.spent(reply, None if self._server.window else prices(tally.model), opening.window if opening else None)
-        is_as_fitted = self._rounds or tally.tokens == tally.history_tokens  # in the shadow, only before a fold
-        if tally.fit and is_as_fitted and not is_cut:
-            tally.fit.observe(reply)
-        if opening:
-            with suppress(CtxfoldError):  # the client's summary then stays as it is
-                opening.note_reply(reply)
-
     def _without_reasoning(self) -> bytes:
         """The last resort, when no stored state can say which thinking is still valid."""
-        is_as_given = self.content is self._request.content and hasattr(self, "_body")
+        given = self._body if self.content is self._request.content else None  # which may have come packed
         with suppress(FormatError):
-            request = self._format.unpack(self._body.fields if is_as_given else object_in(self.content) or {})
+            request = self._format.unpack(given.fields if given else object_in(self.content) or {})
             before = [self._format.read(message) for message in request.messages]
             after = zip(before, self._format.without_reasoning(before), strict=True)
             messages = [old.raw if new is old else self._format.write(new) for old, new in after if new]

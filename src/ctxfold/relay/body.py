@@ -8,9 +8,10 @@ import json
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from io import BytesIO
-from typing import Any, NamedTuple
+from itertools import chain, starmap
+from typing import Any, NamedTuple, cast
 
 from ctxfold.conversation.reading import MAX_MESSAGES
 from ctxfold.errors import FormatError
@@ -56,20 +57,28 @@ class Body:
             raise FormatError(f"The body is not JSON: {error}") from None
         self.fields: Json = dict(self._given)
         self._members, self._items = scanner.members, scanner.items
+        self._memo, self._owner = memo, owner
 
     def changed_to(self, fields: Json) -> bytes:
-        return b"{%s}" % b",".join([self._member(name, value) for name, value in fields.items()])
+        return b"".join([b"{", *_with_commas(starmap(self._member, fields.items())), b"}"])  # the only copy
 
-    def _member(self, name: str, value: Any) -> bytes | memoryview:
+    def _member(self, name: str, value: Any) -> Sequence[bytes | memoryview]:
         if name in self.fields and self.fields[name] == value:
-            return self._members[name]
+            return [self._members[name]]
         if type(value) is not list:
-            return to_wire({name: value})[1:-1]
-        return b"%s:[%s]" % (to_wire(name), b",".join([self._items.get(id(item)) or to_wire(item) for item in value]))
+            return [to_wire({name: value})[1:-1]]
+        items = [[self._items.get(id(item)) or self._written(item)] for item in value]
+        return [to_wire(name), b":[", *_with_commas(items), b"]"]
+
+    def _written(self, item: Any) -> bytes:
+        """One of ctxfold's own, such as a log, which goes out with each request until the next fold."""
+        if not (wire := self._memo.get(key := (self._owner, _hashable(item)))):
+            self._memo.put(key, wire := to_wire(item), len(wire))
+        return cast(bytes, wire)
 
 
 class _Scanner:
-    """Walks the fields, and with a memo the items of each list of objects. All that is below them is parsed whole."""
+    """Walks the fields, and the items of each list of objects. All that is below them is parsed whole."""
 
     def __init__(self, content: bytes, memo: Memo, owner: str) -> None:
         self._content, self._memo, self._owner, self._at = content, memo, owner, 0
@@ -80,7 +89,7 @@ class _Scanner:
         while self._passes(_NEXT_FIELD if self._at else _FIRST_FIELD):
             start, name = self._at, self._parsed(1).value
             self._expect(_COLON, "a colon")
-            yield name, self._list() if self._memo.size and self._passes(_FIRST_ITEM) else self._piece(1).value
+            yield name, self._list() if self._passes(_FIRST_ITEM) else self._piece(1).value
             self.members[name] = memoryview(self._content)[start : self._at]
         if not (self._at and self._passes(_END)):
             raise FormatError("The body is not a JSON object with fields.")
@@ -117,7 +126,7 @@ class _Scanner:
             except json.JSONDecodeError as error:
                 if is_all:
                     raise ValueError(f"{error.msg}, at byte {self._at + len(text[: error.pos].encode())}.") from None
-            size = 16 * size if self._memo.size else len(rest)
+            size *= 16
         limits.check_depth(value, depth)
         self._at += len(wire := text[:end].encode())
         return _Piece(value, wire)
@@ -130,6 +139,17 @@ class _Scanner:
     def _expect(self, marks: re.Pattern[bytes], what: str) -> None:
         if not self._passes(marks):
             raise ValueError(f"Expecting {what}, at byte {self._at}.")
+
+
+def _hashable(value: Any) -> Hashable:
+    """Far quicker than JSON, since a string remembers its hash."""
+    if isinstance(value, dict | list):
+        return type(value), *map(_hashable, chain(*value.items()) if isinstance(value, dict) else value)
+    return value if isinstance(value, str) else (repr(value),)
+
+
+def _with_commas(values: Iterable[Sequence[bytes | memoryview]]) -> list[bytes | memoryview]:
+    return [piece for pieces in values for piece in (b",", *pieces)][1:]
 
 
 def _unpacked(content: bytes, encoding: str) -> bytes:

@@ -26,13 +26,8 @@ class Exchange:
     def __init__(self, relay: Relay, transport: Transport, route: Route, request: httpx2.Request, tally: Tally) -> None:
         tally.api, tally.session = route.api.format.name, family_of(request.headers)
         tally.is_call = route.purpose != "count"
-        self._relay, self._transport, self._api, self._request, self._tally = (
-            relay,
-            transport,
-            route.api,
-            request,
-            tally,
-        )
+        self._relay, self._transport, self._api = relay, transport, route.api
+        self._request, self._tally = request, tally
         self._attempt = Attempt(relay, transport, route, request, tally)
         self._replies: list[Json] = []  # the hidden rounds so far
         self._stream: Stream | None = None
@@ -70,7 +65,9 @@ class Exchange:
             self._tally.failed(error)
             raise
         finally:
+            self._tally.is_over = True
             self._relay.record(self._tally)
+            await self._attempt.store_usage()
 
     async def _send(self) -> httpx2.Response:
         original, content = self._request, self._attempt.content

@@ -1,4 +1,4 @@
-"""What a proxy remembers of the messages that it has been sent, since each request repeats nearly all of the last."""
+"""What a relay remembers of the messages that it has been sent, since each request repeats nearly all of the last."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _ENTRY_BYTES = 512
 class Memo:
     """Keeps whatever was among the last `size` bytes used. Threads need no lock: a race only loses an entry."""
 
-    def __init__(self, size: int = 0) -> None:
+    def __init__(self, size: int = 24_000_000) -> None:
         self.size = size
         self.clear()
 

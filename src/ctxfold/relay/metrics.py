@@ -47,6 +47,7 @@ class Tally:
     model: str = ""
     is_call: bool = False  # of a model
     is_answered: bool = False  # by the relay itself
+    is_over: bool = False  # so a client that hangs up leaves nothing to cancel
     request: Request | None = None
     fit: Fit | None = None
     status: int = HUNG_UP
@@ -66,12 +67,11 @@ class Tally:
     def usage(self) -> Usage:
         return Usage.total(self.usages)
 
-    def spent(self, reply: Json, prices: Prices | None, window: int | None) -> None:
+    def spent(self, reply: Json, window: int | None) -> None:
         """Add one round. Without ctxfold there would have been only the first."""
         usage = read_usage(reply)
-        if prices:
-            self.prices, cost = prices, prices.cost(reply)
-            self.costs.append(cost)
+        if prices := self.prices:
+            self.costs.append(cost := prices.cost(reply))
             self.unfolded_cost += 0 if self.usages else cost + self._spared(usage, prices, window)
         self.usages.append(usage)
 
@@ -85,12 +85,9 @@ class Tally:
     def _spared(self, usage: Usage, prices: Prices, window: int | None) -> float:
         """What more the whole history would cost, up to a full window, with as much of it cached as there can be."""
         folded_away = max(min(self.history_tokens - self.tokens, (window or self.history_tokens) - usage.input), 0)
-        whole = usage._replace(input=usage.input + folded_away)
-        if self.folds:
-            whole = whole._replace(cache_read=whole.input, cache_write=0)
-        elif usage.cache_read:
-            whole = whole._replace(cache_read=usage.cache_read + folded_away)
-        return prices.cost(whole) - prices.cost(usage)
+        size = usage.input + folded_away
+        cached = size if self.folds else usage.cache_read and usage.cache_read + folded_away
+        return prices.cost(usage.resized(size, cached)) - prices.cost(usage) if folded_away else 0.0
 
     def figures(self) -> dict[str, int]:
         figures = {"tokens": self.tokens, "history-tokens": self.history_tokens} if self.tokens else {}

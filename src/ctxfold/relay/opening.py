@@ -15,7 +15,7 @@ from ctxfold.relay.routes import Route
 from ctxfold.relay.servers import Server
 from ctxfold.relay.sessions import Session, is_auxiliary, session_of
 from ctxfold.tokens import count_tokens
-from ctxfold.tokens.models import limits
+from ctxfold.tokens.models import limits, prices
 
 _SIDE_REQUEST = "It is over budget, but has no history to fold, and fits the model."
 
@@ -29,9 +29,8 @@ class Opening:
         self._relay, self._route, self._request, self._headers, self._server = relay, route, request, headers, server
         self._format, self._session = route.api.format, session_of(headers)
         self.model = route.model or request.model
-        # Bedrock's streams are binary, and the relay writes none of its own.
-        is_bedrock = self._format.name == "converse" or "bedrock" in str(request.body.get("anthropic_version"))
-        self.is_a_clients = bool(self._session or relay.serves_a_client) and not (relay.shadow or is_bedrock)
+        may_compact = bool(self._session or relay.serves_a_client) and not relay.shadow
+        self.is_a_clients = may_compact and route.api.can_say(request.body)
         self.answer: str | None = None
         self.restored = Restored(request.messages)
 
@@ -42,6 +41,7 @@ class Opening:
 
     def rounds(self, tally: Tally) -> RecallRounds | None:
         relay, session, given = self._relay, self._session, self._request
+        tally.prices = None if self._server.window else prices(self.model)  # the first look-up is slow
         tally.owner = relay.owners.of(session, tally.owner, self._format, given)
         context = self._context = relay.context_for(tally.owner, self._route, given, self._server)
         request = self._follow_compactions(context) if self.is_a_clients and given.messages else given
@@ -58,11 +58,15 @@ class Opening:
             relay.compactions.remember(context.scope, session, self._format, request.messages)
         return rounds
 
-    def note_reply(self, reply: Json) -> None:
-        history = self.restored.messages
-        if self.is_a_clients and history and history[-1].get("type") == "compaction_trigger":
-            said = self._route.api.said(reply, {})
-            self._relay.compactions.file_sealed(self._context, self._format, self.model, history[:-1], said)
+    @property
+    def awaits_sealed_summary(self) -> bool:
+        return self.is_a_clients and any(
+            each.get("type") == "compaction_trigger" for each in self.restored.messages[-1:]
+        )
+
+    def file_sealed_summary(self, reply: Json) -> None:
+        history, said = self.restored.messages[:-1], self._route.api.said(reply, {})
+        self._relay.compactions.file_sealed(self._context, self._format, self.model, history, said)
 
     def _follow_compactions(self, context: Context) -> Request:
         compactions, request = self._relay.compactions, self._request

@@ -18,7 +18,6 @@ from ctxfold.relay import code_assist, limits
 from ctxfold.relay.access import check_local, check_named, owner_of
 from ctxfold.relay.exchange import Exchange
 from ctxfold.relay.limits import Refusal
-from ctxfold.relay.memo import Memo
 from ctxfold.relay.metrics import Tally, log
 from ctxfold.relay.relay import Relay
 from ctxfold.relay.responses import Head, Output, headers_but
@@ -34,11 +33,13 @@ _TIMEOUT = httpx2.Timeout(3600, connect=10)  # a model can think for long, and a
 _SWEEP_SECONDS = 3600, 86_400  # the least and the most between sweeps, since each may rebuild the file
 _IDLE_SECONDS = 4  # many servers close an idle connection after 5, and a request that meets that is not sent again
 _READY_SECONDS, _OWNER_SECONDS = 2, 600
-_MEMO_BYTES = 24_000_000
 
 
 class Proxy:
-    """`is_local` says that it listens on loopback only. A `retention_days` of 0 keeps everything."""
+    """`is_local` says that it listens on loopback only, and `has_siblings` that other workers share its port.
+
+    A `retention_days` of 0 keeps everything.
+    """
 
     sole_owner: str | None = None  # of a proxy that serves one person
 
@@ -50,11 +51,13 @@ class Proxy:
         is_local: bool = True,
         trust_owner: bool = False,
         retention_days: float = RETENTION_DAYS,
+        has_siblings: bool = False,
     ) -> None:
         if not self.sole_owner:
             upstream_url(upstream)
         self._relay, self._upstream = relay, upstream
-        relay.context.archive.is_proxys, relay.memo = True, Memo(_MEMO_BYTES)
+        relay.context.archive.is_proxys = True
+        relay.replies_first = not has_siblings and "://" not in relay.context.archive.name
         self._is_local, self._trust_owner, self.retention_days = is_local, trust_owner, retention_days
         no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))  # they are each client's own
         unlimited = httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=_IDLE_SECONDS)
@@ -101,7 +104,7 @@ class Proxy:
         async with asyncio.TaskGroup() as tasks:
             delivery = tasks.create_task(_deliver(output, tally, request, send))
             watch = asyncio.ensure_future(request.receive())  # after the body, only a disconnect can come
-            watch.add_done_callback(lambda _: delivery.cancel())
+            watch.add_done_callback(lambda _: tally.is_over or delivery.cancel())
             delivery.add_done_callback(lambda _: watch.cancel())
 
     def _output(self, request: httpx2.Request, tally: Tally) -> Output:
@@ -165,6 +168,7 @@ class Proxy:
         while seconds:
             try:
                 if removed := await self._transport.work(lambda: archive.expire(seconds, self.sole_owner), least):
+                    self._relay.drop_texts()
                     log.info("Removed %d idle conversations.", removed)
             except (StoreError, TimeoutError) as error:
                 log.warning("Could not remove idle conversations: %s", error)

@@ -35,8 +35,10 @@ class Relay:
     on_record: Callable[[Tally], None] | None = None
     serves_a_client: bool = False  # one that compacts, though it may name no session
     shadow: bool = False  # fit each request, and send it as it came
+    # Store a reply's usage only after the client has the reply. Not where another replica may get its next request.
+    replies_first: bool = field(default=False, init=False)
     metrics: Metrics = field(default_factory=Metrics, init=False)
-    memo: Memo = field(default_factory=Memo, init=False)  # only a proxy gives it room: a program could edit its values
+    memo: Memo = field(default_factory=Memo, init=False)
     owners: Owners = field(default_factory=Owners, init=False)
     servers: Servers = field(default_factory=Servers, init=False)
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import httpx2
 
 from ctxfold.messages import Json
+from ctxfold.relay.recent import Recent
 from ctxfold.relay.sse import object_in
 from ctxfold.relay.transport import Transport, read
 from ctxfold.tokens.models import limits
@@ -49,7 +50,7 @@ class Server(NamedTuple):
 
 class Servers:
     def __init__(self) -> None:
-        self._known: dict[tuple[str, str, str], tuple[Server, float]] = {}
+        self._known = Recent[tuple[str, str, str], tuple[Server, float]](_MOST_REMEMBERED)
 
     async def behind(self, request: httpx2.Request, model: str, transport: Transport) -> Server:
         """The server that a request goes to. Hosted providers of known models are not asked."""
@@ -57,15 +58,13 @@ class Servers:
         if not has_version or (request.url.scheme == "https" and limits(model) and not _OPEN_WEIGHTS.search(model)):
             return Server()
         asker = root, model, key_digest(request.headers, request.url.params)  # the answer depends on the key
-        server, until = self._known.get(asker, (Server(), 0.0))
+        server, until = self._known.get(asker) or (Server(), 0.0)
         if time.monotonic() >= until:
             probe = _Probe(root, request, transport)
             found = await probe.server(model)
-            if len(self._known) >= _MOST_REMEMBERED:
-                self._known.clear()
             if probe.is_conclusive:
                 server = found
-                self._known[asker] = server, time.monotonic() + (_FRESH if any(server) else _FRESH_IF_SILENT)
+                self._known.put(asker, (server, time.monotonic() + (_FRESH if any(server) else _FRESH_IF_SILENT)))
         return server
 
 

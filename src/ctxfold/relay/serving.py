@@ -20,6 +20,7 @@ def server_for(proxy: Proxy, grace_seconds: int) -> uvicorn.Server:
     config = uvicorn.Config(
         proxy,
         ws="none",
+        http="h11",  # httptools, if installed, would drop the body beside `Upgrade: h2c`, and take endless headers
         lifespan="on",
         proxy_headers=False,  # or X-Forwarded-For could change whose connection it seems to be
         log_config=None,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Unpack, cast
 
@@ -10,6 +11,7 @@ import httpx2
 
 from ctxfold.context import Context
 from ctxfold.errors import CtxfoldError
+from ctxfold.formats import plain
 from ctxfold.relay.relay import Relay
 from ctxfold.relay.routes import route_of
 from ctxfold.relay.sdk_response import relayed_response
@@ -30,8 +32,9 @@ def wrap(
 
     `settings` are those of `Context`, and the copy has that context as `.context`. The original stays as it was.
     """
-    context = Context(**settings)
+    context = _WrappedContext(**settings)
     relay = Relay(context, recall, strict, patience, context.expect_fit)
+    context.drop_texts = relay.drop_texts
     if hasattr(client, "_api_client"):
         wrapped = _google(client, relay)
     elif hasattr(client, "_endpoint") and hasattr(client, "meta"):
@@ -42,6 +45,22 @@ def wrap(
         wrapped = _openai_or_anthropic(client, relay)
     wrapped.context = context
     return wrapped
+
+
+class _WrappedContext(Context):
+    """The relay reuses the messages that it has parsed, so the program gets copies, and erasing reaches them too."""
+
+    drop_texts: Callable[[], None]
+
+    def fold(self) -> Any:
+        return plain(super().fold())
+
+    def refit(self, error: Any) -> Any:
+        return plain(super().refit(error))
+
+    def forget(self, owner: str | None = None, conversation: str | None = None) -> None:
+        self.drop_texts()
+        super().forget(owner, conversation)
 
 
 def _openai_or_anthropic(client: Any, relay: Relay, **options: Any) -> Any:

@@ -141,8 +141,7 @@ def _the_other_way(call: Call, before: Account | None) -> Usage:
         read = call.fixed
     else:
         read = max(before.other.input - call.rewritten, call.fixed) if first.cache_read or call.folds else 0
-    read = max(min(read, size), 0)
-    return Usage(size, read, (size - read) * bool(first.cache_write), first.output)
+    return first.resized(size, read)
 
 
 def _price(call: Call, usage: Usage) -> float:

@@ -90,10 +90,8 @@ class Journal:
             fit.keep()  # with any hidden rounds
         self._unwritten += view_records(call.id, view, fit.tip, {entry.digest for entry in last_view})
 
-        fixed, has_tools = (
-            report.breakdown["system"] + report.breakdown["tools"],
-            bool(tally.request and tally.request.tools),
-        )
+        fixed = report.breakdown["system"] + report.breakdown["tools"]
+        has_tools = bool(tally.request and tally.request.tools)
         words = next((entry.words for entry in view if entry.words), "")
         return call._replace(
             session=thread if self.is_known and has_tools and not tally.session else call.session,
