@@ -147,7 +147,7 @@ class TestResults:
 
     def test_json_is_cut_between_records(self):
         records = [{"id": f"A{n:05}", "city": "杭州", "paid": n} for n in range(200)]
-        header, *rows = blocks_of(json.dumps(records))
+        header, *rows = blocks_of([(False, json.dumps(records))])
         assert header.text == "200 records of (id, city, paid)\n" and rows[7].text == "(A00007, 杭州, 7)\n"
         assert {row.lead for row in rows} == {0}
 

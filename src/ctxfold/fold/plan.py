@@ -196,7 +196,8 @@ class _Call(NamedTuple):
         return None, thrift.waiting(is_tried)
 
     def thrift(self, sent: Sent) -> Thrift:
-        return Thrift(self.last, sent, self.terms, bool(self.new and self.new[-1].words))
+        requests = sum(bool(entry.words) for entry in self.history.entries) if self.new and self.new[-1].words else 0
+        return Thrift(self.last, sent, self.terms, requests)
 
     def _for_related_turns(self, sent: Sent, limit: int) -> int:
         if not (self.terms.policy.related_turns and (room := related_room(self.history.entries, limit))):

@@ -18,6 +18,7 @@ from ctxfold.tokens.caching import PromptCache
 
 PATIENCE = 2.0  # that multiple
 PATIENCE_BETWEEN_REQUESTS = 0.7  # when finished work is least missed, and most calls are still to come
+PATIENCE_NEAR_THE_CEILING = 0.1  # when it averts a fold that the budget would force in the midst of the request
 USUAL_SAVING = 0.7  # of the steps that a fold takes
 RETRY = 1.3  # a fold that did not pay is tried again once there is so much more to fold
 MISSES = 3  # before the cache counts as absent
@@ -33,9 +34,12 @@ LEAST_CACHED = 4_096  # some providers cache no shorter prompt
 class Thrift:
     """The accounts of one call. `sent` is `last` with the new messages appended."""
 
-    def __init__(self, last: Sent, sent: Sent, terms: Terms, is_new_request: bool) -> None:
+    def __init__(self, last: Sent, sent: Sent, terms: Terms, requests: int) -> None:
+        """`requests` counts the person's messages, if one has just come, and is otherwise 0."""
         self._last, self._sent, self._terms = last, sent, terms
-        self._patience = PATIENCE_BETWEEN_REQUESTS if is_new_request else PATIENCE
+        self._patience = PATIENCE_BETWEEN_REQUESTS if requests else PATIENCE
+        # By how much the view will overflow, if this request is as long as the others were.
+        self._overflow = sent.view.tokens + sent.tokens / (requests - 1) - terms.room if requests > 2 else 0
         self._new = sent.tokens - last.tokens if last.depth and not terms.is_rewritten else 0
         self._steps = max(sent.ledger.unfolded - self._new, 0)
 
@@ -67,7 +71,7 @@ class Thrift:
         """For a call that does not fold. The price only rises as steps are added, so the next calls need not ask."""
         watch, cache = self._sent.watch, self.cache
         rate = USUAL_SAVING * cache.read * cache.is_priced
-        due = PATIENCE * self._price(self._usual_rewrite) / rate if rate else inf
+        due = PATIENCE * (self._price(self._usual_rewrite) + FORGETTING) / rate if rate else inf
         declined = self._sent.ledger.unfolded if was_tried else watch.declined
         return watch._replace(declined=declined, due=due, lifetime=cache.seconds)
 
@@ -97,10 +101,12 @@ class Thrift:
         if saving < LEAST_SAVING or not self.cache.is_priced:
             return False
         rent = self.cache.read * saving * ledger.carried / max(ledger.unfolded, 1)
-        return self.is_cold or rent >= self._patience * self._price(rewrite)
+        if 0 < self._overflow <= saving:
+            return self.is_cold or rent >= PATIENCE_NEAR_THE_CEILING * self._price(rewrite)
+        return self.is_cold or rent >= self._patience * (self._price(rewrite) + FORGETTING)
 
     def _price(self, rewrite: float) -> float:
-        return (self.cache.write - self.cache.read) * rewrite + FORGETTING
+        return (self.cache.write - self.cache.read) * rewrite
 
 
 def observed(watch: Watch, usage: Usage, is_folded: bool) -> Watch:

@@ -14,6 +14,7 @@ LEAST_LINES = 10
 SHORT_RESULT = 3_000  # characters; it stays exactly as it came
 
 _PADDED = lazy(r"(?m)^ {1,8}(\d{1,7})(?=[→\t])")
+_PADDING = lazy(r"(?m)^ {1,8}(?=\d{1,7}[→\t])")
 _REMINDER = lazy(r"(?s)\n{0,2}<system-reminder>(?:(?!<system-reminder>).){1,2000}?</system-reminder>\n*\Z")
 
 
@@ -42,7 +43,7 @@ def _tidied(result: Part, earlier: Sequence[Entry]) -> Part:
     text = result.text
     numbers = [int(number) for number in _PADDED.findall(text)] if text.startswith(" ") else []
     if len(numbers) >= LEAST_LINES and numbers == list(range(numbers[0], numbers[0] + len(numbers))):
-        text = _PADDED.sub(r"\1", text)
+        text = _PADDING.sub("", text)
     if (reminder := _reminder_in(text)) and reminder.strip() == _last_reminder(earlier) and len(reminder) < len(text):
         text = text.removesuffix(reminder)
     return result if text is result.text else result.saying(text)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from ctxfold.text.patterns import lazy
 
@@ -13,10 +14,18 @@ def scanner(joints: str, shortest: int = 1, *, prefix: str = "", thousands: bool
     return lazy(rf"{lead}[\w{re.escape(joints)}]{{{shortest},}}+{groups}", re.ASCII)
 
 
-_NAME = scanner("./@#-", 5)
 _PLAIN = lazy(r"[A-Z]?[a-z]*(?:-[a-z]+)*|[A-Z]+|[-./#_]+")
+_SPACED = bytes(byte if re.match(rb"[\w./@#-]", bytes([byte])) else ord(" ") for byte in range(256))
+_SHORTEST, _LONGEST = 5, 300
 
 
 def names_in(text: str) -> set[str]:
     """The words that are unlike prose."""
-    return {name for run in set(_NAME.findall(text)) if not _PLAIN.fullmatch(name := run.strip(".-"))}
+    words = text.encode(errors="replace").translate(_SPACED).decode().split()  # quicker than a pattern
+    return set(filter(None, map(_name, words)))
+
+
+@lru_cache(maxsize=1 << 15)
+def _name(word: str) -> str:
+    name = word.strip(".-")
+    return name if _SHORTEST <= len(word) <= _LONGEST and not _PLAIN.fullmatch(name) else ""

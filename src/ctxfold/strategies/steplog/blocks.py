@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from math import ceil
 from typing import Any, Literal, NamedTuple
 
 from ctxfold.formats.values import keyed_leaves, parsed, to_json
@@ -14,12 +15,12 @@ from ctxfold.text.severity import ERROR, WARNING, severities
 
 RECORD = 600  # characters
 DEEPEST = 8  # levels of JSON that are taken apart
-ROWS, LINES = 4, 6
+ROWS, LINES, LISTED_LINES = 4, 6, 25
 MOST_IDS = 16
 LONGEST_LINE = 400
 SHORTEST_PASSAGE = 60  # bytes
 
-Kind = Literal["lead", "record", "row", "figures", "error", "verdict", "value", "passage", "lines", "frames"]
+Kind = Literal["lead", "record", "row", "figures", "error", "verdict", "value", "passage", "lines", "frames", "listing"]
 
 _BARE = lazy(r"(?!(?:true|false|null|-?[\d.]+)$)[^\s\"{}\[\](),:][^\n\"{}\[\](),]*+(?<![\s:])")
 _ID = lazy(r"(?=.*\d)(?![\d.]+$)[\w#./-]{5,60}|[A-Z]{6}")
@@ -32,6 +33,7 @@ _NEW_ID = lazy(r"(?a)\b[A-Z]{2,10}(?:-\d{2,}|\d{6,})\b|\b(?=[a-f]*\d)(?=\d*[a-f]
 _DEPENDENT = lazy(r"(?i)\s*(?:(?:it|its|this|these|they|he|she|that|however|but)\b|[其该此这它他她但])")
 _FRAME = lazy(r'Traceback \(|\s+File ".*", line \d|\s+at \S.*(?::\d+|\))\s*$|\S+:\d+: in \S+$|goroutine \d+ \[')
 _EXCEPTION = lazy(r"[\w.]+(?:: |$)")
+_SENTENCE_MARKS = tuple("。！？!?")  # Chinese puts no space after a comma, so its prose can look like rows
 _SENTENCE_END = lazy(r"[a-z)\]”\"][.!?] +[A-Z]|[。！？]")
 
 
@@ -41,9 +43,16 @@ class Block(NamedTuple):
     lead: int | None = None  # the block without which it makes no sense
 
 
-def blocks_of(text: str) -> list[Block]:
+def blocks_of(runs: Iterable[tuple[bool, str]]) -> list[Block]:
+    """From the runs of an output, each with whether it is a listing. A few lines of one are of no use."""
     blocks: list[Block] = []
-    _add_text(blocks, text, None)
+    for is_listing, text in runs:
+        if is_listing:
+            lines = [piece for line in text.splitlines(keepends=True) for piece in cut_passages(line, LONGEST_LINE)]
+            length = ceil(len(lines) / max(len(lines) // LISTED_LINES, 1)) or 1
+            blocks += [Block("".join(lines[at : at + length]), "listing") for at in range(0, len(lines), length)]
+        else:
+            _add_text(blocks, text, None)
     return blocks
 
 
@@ -228,7 +237,7 @@ def _kind_of(line: str, severity: int) -> Kind:
 
 def _rows_at(lines: Sequence[str], widths: Sequence[int], at: int) -> int:
     """The lines of a table that begins here, if one does. Its header may lack the column of an index."""
-    if at + 3 >= len(lines) or not widths[at]:
+    if at + 3 >= len(lines) or not widths[at] or lines[at].rstrip().endswith(_SENTENCE_MARKS):
         return 0
     first = at + 1 + bool(_RULE.match(lines[at + 1]))
     width, end = widths[first], first

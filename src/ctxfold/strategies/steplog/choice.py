@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
+from itertools import repeat
+from math import fsum
 
 PRICE = 1.25  # the least worth for each token
 
@@ -17,7 +20,7 @@ class Item:
     tokens: int
     worth: float
     parent: Item | None = None  # must be shown for this to make sense
-    names: Collection[str] = ()
+    names: Set[str] = frozenset()
     name_worth: float = 0  # of each of those that the view would otherwise lack
     heed: float = 1  # scales what its names are worth
     is_chosen: bool = False
@@ -28,40 +31,37 @@ def choose(items: Sequence[Item], room: int, known: set[str], wanted: Mapping[st
     said: set[str] = set()
 
     def own_worth(item: Item) -> float:
-        if item.text in said:
-            return 0
-        news = [wanted.get(name, 0) for name in item.names if name not in known]
-        return item.worth + item.heed * (item.name_worth * len(news) + sum(news))
-
-    def offer(item: Item) -> tuple[float, list[Item], int]:
-        chain, worth, tokens = [], 0.0, 0
-        link: Item | None = item
-        while link and not link.is_chosen:
-            chain.append(link)
-            worth, tokens, link = worth + own_worth(link), tokens + link.tokens, link.parent
-        return round(worth / max(tokens, 1), 6), chain, tokens
+        if not (item.names and item.heed):
+            return item.worth
+        news = item.names - known
+        return item.worth + item.heed * (item.name_worth * len(news) + fsum(map(wanted.get, news, repeat(0))))
 
     # Worth only falls as more is shown, so what is not worth its own tokens comes only as another's parent.
-    rates = {number: own_worth(item) / max(item.tokens, 1) for number, item in enumerate(items)}
-    heap = [(-rate, -number) for number, rate in rates.items() if rate >= PRICE]
-    children: dict[Item | None, list[int]] = {}
-    for _, number in heap:
-        children.setdefault(items[-number].parent, []).append(-number)
+    rates = (own_worth(item) / max(item.tokens, 1) for item in items)
+    heap = [(-rate, -number) for number, rate in enumerate(rates) if rate >= PRICE]
     heapq.heapify(heap)
+    waiting: defaultdict[Item, list[tuple[float, int]]] = defaultdict(list)  # cheaper once that parent is chosen
     while heap and room > 0:
-        _, number = heapq.heappop(heap)
-        rate, chain, tokens = offer(items[-number])
-        if rate < PRICE or tokens > room:
+        hoped, number = place = heapq.heappop(heap)
+        chain, worth, tokens = [], 0.0, 0
+        link: Item | None = items[-number]
+        while link and not link.is_chosen:
+            chain.append(link)
+            worth += 0 if link.text in said else own_worth(link)
+            tokens, link = tokens + link.tokens, link.parent
+        rate = worth / max(tokens, 1)
+        is_affordable = rate >= PRICE and tokens <= room
+        is_overtaken = bool(heap) and rate < min(-hoped, -heap[0][0])
+        if is_affordable and not is_overtaken:
+            room -= tokens
+            for link in chain:
+                link.is_chosen = True
+                known.update(link.names)
+                said.update([link.text] if len(link.text) > 60 else ())
+                for child in waiting.pop(link, ()):
+                    heapq.heappush(heap, child)
             continue
-        if heap and rate < -heap[0][0]:
+        if is_affordable:
             heapq.heappush(heap, (-rate, number))
-            continue
-        room -= tokens
-        for link in reversed(chain):
-            link.is_chosen = True
-            known.update(link.names)
-            said.update([link.text] if len(link.text) > 60 else ())
-        for link in chain:  # what depends on them has become cheaper
-            for child in children.get(link, ()):
-                if (rate := offer(items[child])[0]) >= PRICE:
-                    heapq.heappush(heap, (-rate, -child))
+        if chain[1:]:
+            waiting[chain[1]].append(place)

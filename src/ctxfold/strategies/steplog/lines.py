@@ -10,6 +10,7 @@ from ctxfold.fold.draft import Gap
 from ctxfold.strategies.steplog import worth
 from ctxfold.strategies.steplog.blocks import Block, blocks_of, ids_by_field, paragraphs_of
 from ctxfold.strategies.steplog.choice import Item
+from ctxfold.strategies.steplog.outcomes import TALLY
 from ctxfold.strategies.steplog.steps import Step
 from ctxfold.text.names import names_in
 
@@ -26,6 +27,7 @@ class Scene(NamedTuple):
     age: int  # in rounds
     emphasis: float
     is_finished: bool  # a later request has come
+    leftovers: float  # a factor for what was only a means to its request
     query: tuple[str, str, str]  # what the agent was after: the request, the step before, and what it said
 
 
@@ -59,29 +61,35 @@ def index_of(step: Step, scene: Scene, line: Line, gap: Gap) -> Item | None:
 
 
 def body_of(step: Step, scene: Scene, line: Line, gap: Gap) -> list[Item]:
+    is_unique = step.kind == "run"
+    if step.has_listings and not (is_unique or scene.leftovers):
+        return []
     if "blocks" not in step.remembered:
         step.remembered["blocks"] = _sized(step, scene, gap)
-    is_unique, finished = step.kind == "run", worth.FINISHED["steps"] if scene.is_finished else 1
-    lasting = scene.emphasis * (1 + worth.FRESH * worth.fading(scene.age, "fresh"))
-    lasting *= 1 if is_unique else worth.LOOKED_UP * finished
+    lasting = scene.emphasis * (1 + worth.FRESH * worth.fading(scene.age, "fresh") * scene.leftovers)
     heed = (worth.FINISHED["output"] if scene.is_finished else 1) * (worth.REPEATED if line.repeated_at else 1)
     passing = lasting * worth.fading(scene.age, "step", worth.OLD_OUTPUT) * heed
     near = worth.fading(scene.age, "name", 0.15)
     items: list[Item] = []
     values = sum(each.block.kind == "value" for each in step.remembered["blocks"])
+    # Once the work is done, the line of a test run or a crash says enough.
+    is_trial = step.result.has_failed or any(_is_of_trial(each.block) for each in step.remembered["blocks"])
     for block, tokens, names, rate in step.remembered["blocks"]:
-        value = tokens * rate * (lasting if is_unique and block.kind in _LASTING else passing)
-        value += (
-            scene.emphasis * worth.NEW_VALUE / values * (values <= worth.USUAL_VALUES)
-            if is_unique and block.kind == "value"
-            else 0
-        )
+        is_lasting, is_looked_up = is_unique and block.kind in _LASTING, block.kind == "listing" or not is_unique
+        value = tokens * rate * (lasting if is_lasting else passing * (worth.LOOKED_UP if is_looked_up else 1))
+        if is_unique and block.kind == "value" and values <= worth.USUAL_VALUES:
+            value += scene.emphasis * worth.NEW_VALUE / values
         has_query = block.kind == "row" and line.detail and len(step.detail) <= LONGEST_QUERY
         parent = items[block.lead] if block.lead is not None else line.detail if has_query else line.item
-        kind = "record" if block.kind == "record" else "run" if is_unique else "look"
-        each = worth.SEEN_NAME["frames" if block.kind == "frames" else kind] * near * bool(rate)
-        items.append(Item(block.text, tokens + GAP_MARK, value, parent, names, each))
+        is_means = is_trial or block.kind == "listing" or (step.has_listings and not is_lasting)
+        share = (scene.leftovers if is_means and not (is_lasting and block.kind != "row") else 1) * bool(rate)
+        each = worth.SEEN_NAME.get(block.kind, worth.SEEN_NAME["other"]) * near
+        items.append(Item(block.text, tokens + GAP_MARK, value * share, parent, names, each, share))
     return items
+
+
+def _is_of_trial(block: Block) -> bool:
+    return block.kind == "frames" or (block.kind in ("verdict", "error") and bool(TALLY.search(block.text)))
 
 
 def _sized(step: Step, scene: Scene, gap: Gap) -> list[Sized]:
@@ -90,9 +98,12 @@ def _sized(step: Step, scene: Scene, gap: Gap) -> list[Sized]:
     text, is_report = step.output, clients.tool_key(step.call.name) in clients.REPORTERS
     request, before, said = scene.query
     query = "\n".join([step.call.readable[:300], request, before, said[-300:]])
-    if text.lstrip()[:15].lower().startswith(("<!doctype html", "<html")):
-        text = shrink_with(text, 1_500, query, gap.count)
-    blocks = paragraphs_of(text) if is_report else blocks_of(text)
+    if is_report:
+        blocks = paragraphs_of(text)
+    elif text.lstrip()[:15].lower().startswith(("<!doctype html", "<html")):
+        blocks = blocks_of([(False, shrink_with(text, 1_500, query, gap.count))])
+    else:
+        blocks = blocks_of(step.runs)
     matches = [0.0] * len(blocks)
     if len(blocks) > 4 and step.kind == "run" and sum(block.kind in ("passage", "record") for block in blocks) > 2:
         from ctxfold.search.relevance import relevance  # it needs numpy

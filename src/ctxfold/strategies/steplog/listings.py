@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import count, groupby
+from operator import itemgetter, sub
 
 from ctxfold.text.patterns import lazy
 
-_NUMBERED = lazy(r" {0,8}L?(\d{1,7})(?:→|\t|\| ?|: ?)")
+_NUMBERED = lazy(r"(?m)^ {0,8}L?(\d{1,7})(?:→|\t|\| ?|: ?)(.*)")
 _ELISION = lazy(
     r"(?i)\W{0,4}[\[<(.…].{0,200}(?:truncated|elided|omitted|output cut|more lines|showing lines|end of file)"
     r"|</?(?:output_\w+|warning|file|content)>|\d+ characters elided"
 )
 _CODE = lazy(
     r"""\s*(?:(?:import|from|package|use|using|class|def|async|func|fn|pub|export|const|let|var|type|return|if|for)\b(?![-.])"""
-    r"""|[@}\])]|//|/\*|#[ !\[a-z]|\"\"\"|[\w.\[\]]+(?:: [\w.\[\], |]+)? [-+:]?= )|\s{2,}\S|\t|.*[;{(,]$"""
+    r"""|[@}\])]|//|/\*|\*[ /]|#[ !\[a-z]|\"\"\"|[\w.\[\]]+(?:: [\w.\[\], |]+)? [-+:]?= )|\s{2,}\S|\t|.*[;{(,]$"""
 )
 _SEARCH_HIT = lazy(r"(?:[\w./-]+[:-])?\d+[:-]")
 # The first line of what a test run or a diff prints.
@@ -22,24 +23,26 @@ _REPORT = lazy(
     r"TAP version \d|[#ℹ] (?:Subtest: |\w+ [\d.]+$)|Traceback \(|={5,} \w.* ={5}|=== RUN |running \d+ tests?$"
     r"|diff --git |--- \S|@@ -\d"
 )
+_FIELD = lazy(r'\s*(?:"[^"]*": |[{}\[\]],?$)')
 _HEADER = lazy(r"(?m)^==> (.{1,300}) <==\n")
 _LEAST_CODE = 3  # lines
+_LONGEST_BREAK = 2
 
 
 def passages_in(text: str, start: int | None, must_be_numbered: bool = False) -> Iterator[tuple[int | None, list[str]]]:
     """Each unbroken run of a file's lines, with the number of its first if that is known."""
-    lines = text.split("\n")
-    sample = [_NUMBERED.match(line) for line in lines[:12]]
-    numbers = [int(found[1]) for found in sample if found]
-    if numbers and (numbers[1:2] == [numbers[0] + 1] or (len(lines) == 1 and numbers == [start])):
-        found = [match for line in lines if (match := _NUMBERED.match(line))]
-        for _, run in groupby(enumerate(found), lambda pair: int(pair[1][1]) - pair[0]):
-            matches = [match for _, match in run]
-            yield int(matches[0][1]), [match.string[match.end() :] for match in matches]
+    head = text.split("\n", 12)[:12]
+    numbers = [int(found[1]) for line in head if (found := _NUMBERED.match(line))]
+    if numbers and (numbers[1:2] == [numbers[0] + 1] or (len(head) == 1 and numbers == [start])):
+        spelled, lines = zip(*_NUMBERED.findall(text), strict=True)
+        first = 0
+        for _, run in groupby(map(sub, map(int, spelled), count())):
+            end = first + len(list(run))
+            yield int(spelled[first]), list(lines[first:end])
+            first = end
     elif not must_be_numbered:
-        if text.startswith("<warning>"):
-            lines = text.partition("</warning>")[2].split("\n")
-        for is_elision, run_ in groupby(lines, lambda line: bool(_ELISION.match(line))):
+        body = text.partition("</warning>")[2] if text.startswith("<warning>") else text
+        for is_elision, run_ in groupby(body.split("\n"), lambda line: bool(_ELISION.match(line))):
             if not is_elision and any(kept := list(run_)):
                 yield start, kept
                 start = None
@@ -74,3 +77,21 @@ def parted(text: str) -> tuple[str, str]:
     last = max(at for at in range(first, min(inside[-1] + 8, end)) if is_code[at])
     before, after = "\n".join(lines[:first]).strip("\n"), "\n".join(lines[last + 1 :]).strip("\n")
     return "\n".join(lines[first : last + 1]), "\n[…]\n".join(filter(None, [before, after]))
+
+
+def listed_runs(text: str) -> Iterator[tuple[bool, str]]:
+    """The output of a compound command in runs, each with whether it is code or hits, which can be had again."""
+    lines, is_fenced = text.splitlines(keepends=True), False
+    is_listed = [False] * len(lines)
+    last = None  # listed line, if nothing has since shown that another command is printing
+    for at, line in enumerate(lines):
+        is_edge = line.startswith("```")
+        is_fenced ^= is_edge
+        if _REPORT.match(line) or _FIELD.match(line):
+            last = None
+        elif is_fenced or is_edge or _SEARCH_HIT.match(line) or _CODE.match(line):
+            if last is not None and sum(not each.isspace() for each in lines[last + 1 : at]) <= _LONGEST_BREAK:
+                is_listed[last : at + 1] = [True] * (at + 1 - last)
+            last = at
+    for is_listing, run in groupby(zip(is_listed, lines, strict=True), itemgetter(0)):
+        yield is_listing, "".join(line for _, line in run)

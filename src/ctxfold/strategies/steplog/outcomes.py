@@ -18,19 +18,20 @@ _STATUS = lazy(
     r"(?im)\A<return_?code>(-?\d+)</return_?code>\n?|^\[exit (-?\d+)\]\s*\Z"
     r"|^(?:exit code:?|(?:process|command) exited with code) (-?\d+)$\n?"
 )
-_WRAPPING = lazy(
-    r"(?s:<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>)"
-    r"|\x1b\[[0-9;]{0,20}[A-Za-z]|</?tool_use_error>"
-    r"|(?m:^(?:</?output>|Output:|(?:Wall time|Chunk ID|Original token count): .*)$\n?)"
+# Each opens with a fixed text, which makes it quick to look for.
+_WRAPPINGS = (
+    lazy(r"<(?:(?s:system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>)|/?tool_use_error>)"),
+    lazy(r"\x1b\[[0-9;]{0,20}[A-Za-z]"),
+    lazy(r"\n(?:</?output>|Output:|(?:Wall time|Chunk ID|Original token count): .*)(?=\n|\Z)"),
 )
 _FAILURE = lazy(
     r"(?i)\A\W{0,3}(?:\w{0,30}(?:error|exception)\b|fail|could not|cannot|unable to|no such|invalid|denied|not found"
     r"|(?:tool call |command )?timed out|apply_patch verification failed|no replacement|错误|失败|无法|异常)"
 )
+_TALLY = r"(?i)\b(?:\d+ (?:passed|failed|passing|failing)|ran \d+ tests?)\b|^[#ℹ] (?:pass|fail) \d"
+TALLY = lazy(_TALLY)  # of a test run
 VERDICT = lazy(
-    r"(?i)\b(?:\d+ (?:passed|failed|passing|failing|issues?|errors?)|ran \d+ tests?|successfully|created)\b"
-    r"|^[#ℹ] (?:pass|fail) \d"
-    r"|^(?:ok|pass|fail(?:ed)?)\b|成功|通过|已创建"
+    _TALLY + r"|\b(?:\d+ (?:issues?|errors?)|successfully|created)\b|^(?:ok|pass|fail(?:ed)?)\b|成功|通过|已创建"
 )
 _STATE = lazy(r"(?i)\w*(?:status|state|success|result|message|msg|count|total)|ok|id|状态|结果")
 _RAISED = lazy(r'(?m)^  File ".*\n(?:   .*\n){0,9}([\w.]+: .*)\s*\Z')
@@ -51,7 +52,10 @@ def read_result(raw: str, is_error: bool) -> Result:
         raw, status = shell
     elif found := _STATUS.search(raw[:300]) or _STATUS.search(raw, max(len(raw) - 60, 0)):
         status, raw = int(found[found.lastindex or 1]), raw[: found.start()] + raw[found.end() :]
-    text = _WRAPPING.sub("", raw.replace("\r\n", "\n")).strip("\n")
+    text = "\n" + raw.replace("\r\n", "\n")
+    for wrapping in _WRAPPINGS:
+        text = wrapping.sub("", text)
+    text = text.strip("\n")
     is_error = is_error or raw.startswith("<tool_use_error>")
     if status is None and text.startswith("meta="):  # the `repr` of an MCP result
         is_error, text = is_error or text.endswith("isError=True"), unwrapped(unwrapped(text))
@@ -85,7 +89,8 @@ def telling_line(result: Result) -> str:
     if errors and (not verdicts or errors[-1] in tail[-8:]):
         return ("exit 0, but printed: " if result.status == 0 else "") + clipped(errors[-1])
     few = [line for line in lines if len(lines) <= BRIEF and not line.lower().startswith("warning")]
-    return clipped(verdicts[-1] if verdicts else " ⏎ ".join(few))
+    tallies = [line for line in verdicts[-2:] if line.startswith(("# ", "ℹ "))]  # passes and failures on a line each
+    return clipped(" ⏎ ".join(tallies or verdicts[-1:] or few))
 
 
 def clipped(text: str, limit: int = LINE) -> str:

@@ -9,9 +9,10 @@ from ctxfold.strategies.steplog.choice import Item
 from ctxfold.text.patterns import lazy
 
 GAP = "[…]"
+TRIFLE = 30  # tokens; to leave out so little would only make the reader wonder
 
 _TICKS = lazy(r"`{3,}")
-_LIKE_OURS = lazy(r"(?m)^(?=#\d|\[Steps |File )")
+_LIKE_OURS = lazy(r"(?m)^(?=#\d|\[Steps |Files? )")
 
 
 def excerpt(items: Sequence[Item]) -> str:
@@ -19,7 +20,8 @@ def excerpt(items: Sequence[Item]) -> str:
     if not any(item.is_chosen for item in items):
         return ""
     text = ""
-    for is_chosen, run in groupby(items, lambda item: item.is_chosen and item.text.strip() != GAP):
+    is_nearly_whole = sum(item.tokens for item in items if not item.is_chosen) <= TRIFLE
+    for is_chosen, run in groupby(items, lambda item: (item.is_chosen or is_nearly_whole) and item.text.strip() != GAP):
         left = "".join(item.text for item in run)
         text += left if is_chosen else GAP + ("\n" if left.endswith("\n") else " ")
     return text.rstrip()

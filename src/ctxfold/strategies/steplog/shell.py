@@ -18,7 +18,8 @@ _LINES = lazy(r"(\d{1,9})(?:,(?:(\d{1,9})|[\d$+]+))?p")
 
 _SILENT = frozenset({"cd", "mkdir", "export", "set", "chmod", "touch", "source", "true", "sleep", "for", "done", "fi"})
 _PAGERS = frozenset({"cat", "nl", "head", "tail", "sed", "bat"})
-_LOOKERS = frozenset({"ls", "find", "fd", "grep", "egrep", "rg", "tree", "wc", "pwd", "which", "echo", "awk", "diff"})
+_SEARCHERS = frozenset({"grep", "egrep", "rg"})
+_LOOKERS = _SEARCHERS | {"ls", "find", "fd", "tree", "wc", "pwd", "which", "echo", "awk", "diff"}
 _GIT_LOOKS = frozenset({"status", "log", "diff", "show", "grep", "blame", "branch", "ls-files"})
 _GIT_CHANGES = frozenset(
     {"checkout", "restore", "stash", "reset", "apply", "merge", "rebase", "pull", "switch", "revert"}
@@ -32,6 +33,7 @@ class Command(NamedTuple):
     runs: int  # and so many do anything else that may print
     scripts: list[str]  # here-documents that are not files
     has_other_source: bool  # it may print the text of files that are not among its reads
+    searches: bool  # it may print the hits of a search
     ends_in_pagers: bool  # nothing else prints after the first of them
 
 
@@ -39,7 +41,7 @@ def parse(text: str) -> Command:
     outline, bodies = _without_bodies(text)
     operations: list[Operation] = []
     folder, looks, runs, scripts = "", 0, 0, []
-    has_other_source, is_in_loop, printers = False, False, list[bool]()
+    has_other_source, searches, is_in_loop, printers = False, False, False, list[bool]()
     for stages in _pipelines(outline):
         words, targets, is_appending = _redirected(stages[0])
         is_in_loop = words[:1] == ["do"] or (is_in_loop and words[:1] != ["done"])
@@ -53,6 +55,7 @@ def parse(text: str) -> Command:
         found += [each._replace(start=None, length=None) for each in found if is_in_loop and each.kind == "read"]
         operations += [each._replace(path=_joined(folder, each.path)) for each in found]
         has_other_source |= not (found or targets) and _may_print_source(program, words[1:])
+        searches |= program in _SEARCHERS or words[:2] == ["git", "grep"]
         printers += [] if program in _SILENT or targets else [program in _PAGERS]
         if program == "cd" and words[1:]:
             folder = _joined(folder, words[1])
@@ -63,12 +66,12 @@ def parse(text: str) -> Command:
         elif program not in _SILENT and not (body and found and found[0].kind in ("write", "edit")):
             runs += 1
             scripts += [body] if body else []
-    return Command(outline, operations, looks, runs, scripts, has_other_source, printers == sorted(printers))
+    return Command(outline, operations, looks, runs, scripts, has_other_source, searches, printers == sorted(printers))
 
 
 def _may_print_source(program: str, words: list[str]) -> bool:
     options = "".join(word for word in words if word.startswith("-") and not word.startswith("--"))
-    if program in ("grep", "egrep", "rg"):  # numbered hits are told apart by their form
+    if program in _SEARCHERS:  # numbered hits are told apart by their form
         return "n" not in options and not set("ABC").isdisjoint(options)
     return (
         program in _PAGERS

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, Literal
 
@@ -14,7 +15,7 @@ from ctxfold.formats.values import as_object, either, to_json
 from ctxfold.messages import Json, Part
 from ctxfold.search import RECALL_TOOL
 from ctxfold.strategies.steplog import shell
-from ctxfold.strategies.steplog.listings import headed, parted
+from ctxfold.strategies.steplog.listings import headed, listed_runs, parted
 from ctxfold.strategies.steplog.operations import Operation, of_file_tool
 from ctxfold.strategies.steplog.outcomes import Result, clipped, read_result, telling_line
 from ctxfold.text.names import names_in
@@ -47,7 +48,7 @@ class Step:
     detail: str = ""  # what that leaves out
     result: Result = field(default_factory=lambda: Result(""))
     output: str = ""  # the result without the text of any file
-    has_listings: bool = False  # its command also reads or searches, so an error in it may be a quotation
+    has_listings: bool = False  # it reads or searches, so an error in its output may be a quotation
     operations: list[Operation] = field(default_factory=list)
     names: set[str] = field(default_factory=set)  # in the call
     remembered: dict[str, Any] = field(default_factory=dict)
@@ -60,6 +61,13 @@ class Step:
     def is_short(self) -> bool:
         """Whether its line can hold all its output."""
         return len(self.output) <= SHORT_RESULT and "\n" not in self.output.strip()
+
+    @cached_property
+    def runs(self) -> list[tuple[bool, str]]:
+        """Its output in runs, each with whether that only lists what files hold."""
+        if self.has_listings and self.kind == "run":
+            return list(listed_runs(self.output))
+        return [(self.has_listings and not self.result.has_failed, self.output)]
 
     def outcome(self, shown: str = "") -> str:
         """How it went, beside what is `shown` of its output."""
@@ -75,19 +83,22 @@ class Step:
         if self.is_short:
             told = [self.output.strip(), size if self.output != result.text else "", media]
         else:
-            if "line" not in self.remembered:
-                is_last_only = self.has_listings and status and self.output.count("\n") > LAST_LINES
-                text = "\n".join(self.output.split("\n")[-LAST_LINES:]) if is_last_only else self.output
-                self.remembered["line"] = (
-                    "" if self.kind != "run" and not status else telling_line(result._replace(text=text))
-                )
-            line = self.remembered["line"]
+            line = self._telling_line
             told = [
                 "" if shown and (line[-40:].rstrip("…") in " ".join(shown.split()) or line.endswith("…}")) else line,
                 media,
             ]
             told += [] if shown and "[…]" not in shown and self.output == result.text else [size]
         return ": ".join(filter(None, [status, " · ".join(filter(None, told))])) or ("gave:" if shown else "no output")
+
+    @cached_property
+    def _telling_line(self) -> str:
+        if self.kind != "run" and not self.result.has_failed:
+            return ""
+        text = "".join(text for is_listing, text in self.runs if not is_listing)
+        if self.has_listings and self.result.has_failed:  # then the last command is the one that failed
+            text = "\n".join(self.output.split("\n")[-LAST_LINES:])
+        return telling_line(self.result._replace(text=text))
 
 
 def steps_of(round_: Round) -> list[Step]:
@@ -149,6 +160,7 @@ def _read(step: Step) -> Step:
         _read_file_tool(step, operations, arguments)
     else:
         step.kind = "recall" if call.name.endswith(RECALL_TOOL) else "look" if tool in clients.SEARCHERS else "run"
+        step.has_listings = step.kind == "look"
         step.title = f"{call.name or 'then came'} {clipped(spelled := _spelled(arguments), CALL)}".rstrip()
         step.detail = spelled if len(spelled) > CALL else ""
     return step
@@ -197,7 +209,7 @@ def _read_command(step: Step, text: str) -> None:
     step.title = (
         f"{'$' if step.call.name == '$' else step.call.name} {clipped(command.outline.replace(chr(10), ' ⏎ '), CALL)}"
     )
-    step.has_listings = bool(command.looks or reads)
+    step.has_listings = bool(reads) or command.searches or command.has_other_source
     step.detail = text if command.scripts or len(command.outline) > CALL else ""
     if not step.answer or clients.REFUSAL.match(output) or step.answer[1].text.startswith("<tool_use_error>"):
         return

@@ -19,6 +19,7 @@ FENCE, REPLY_FRAME = 4, 20
 CHEAP_CALL = 200  # tokens of a call that is worth showing only to carry a section
 LONGEST_DETAIL = 6_000  # characters
 SHORT_CALL = BRIEF_OUTPUT = 400
+LATE_CALL, BAD_CALL = 400, 900  # as if it were so much longer
 REACH = 400  # rounds, beyond which a step is told only for a brief result that cannot be had again
 
 _NEVER = Item("", 0, 0)
@@ -34,7 +35,7 @@ class Story:
         self.stretches = stretches[:-1] if self.reply else stretches
         self.carrier = min(self._carriers(), key=lambda pair: pair[0], default=(0, None))[1]
         tokens = gap.count(self.carrier.call.text) if self.carrier else 0
-        self.opening = Item("", HEADING + tokens, 0, names=self.carrier.names if self.carrier else ())
+        self.opening = Item("", HEADING + tokens, 0, names=self.carrier.names if self.carrier else set())
         self.lines: list[Line] = []
         self.paragraphs: list[Item] = []
 
@@ -68,8 +69,10 @@ class Story:
         if self.stretches:
             text = "\n".join(filter(None, [self._text(), files])) if self.opening.is_chosen else ""
             whole = sum(each.round.tokens for each in self.stretches)
-            told = self._gap.count(text) + self.opening.tokens if text else HEADING
-            if not files and whole * (cached_share or 1) <= told and self.known >= len(self.stretches):
+            may_stay = not files and self.known >= len(self.stretches)
+            if may_stay and whole * (cached_share or 1) <= (
+                self._gap.count(text) + self.opening.tokens if text else HEADING
+            ):
                 yield Section(self.span, is_kept=True)
             else:
                 yield Section(self.span, text, self.carrier.call if text and self.carrier else None)
@@ -115,9 +118,12 @@ class Story:
             for step in stretch.steps:
                 if step.answer and step.answer[1].kind == "result" and not step.is_in_users_role:
                     is_able = self._gap.can_carry(step.call) and self._gap.can_carry(step.answer[1])
-                    yield from [
-                        (max(len(step.call.text), SHORT_CALL) + 500 * step.result.has_failed + index, step)
-                    ] * is_able
+                    # Any but the first seems to come before the steps that led to it. A mistake sets a bad example.
+                    is_mistake = step.result.has_failed and not step.has_listings
+                    cost = (
+                        max(len(step.call.text), SHORT_CALL) + LATE_CALL * bool(index) + index + BAD_CALL * is_mistake
+                    )
+                    yield from [(cost, step)] * is_able
 
     def _add(self, step: Step, scene: Scene, repeat: Step | None) -> None:
         last = self.lines[-1] if self.lines and self.lines[-1].item is not _NEVER else None
@@ -147,9 +153,8 @@ class Story:
             # A script that changed a file is the only record of the change.
             is_change = any(each.kind == "change" for each in step.operations) and not step.result.has_failed
             rate = worth.DETAIL["change" if is_change else "other"]
-            line.detail = Item(
-                step.detail, size, size * rate * weight * worth.fading(scene.age, "name"), item, step.names
-            )
+            value = size * rate * weight * worth.fading(scene.age, "name") * scene.leftovers
+            line.detail = Item(step.detail, size, value, item, step.names, heed=scene.leftovers)
         if not step.is_short:
             line.body = body_of(step, scene, line, self._gap)
             line.index = index_of(step, scene, line, self._gap)

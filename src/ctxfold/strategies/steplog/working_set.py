@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from math import sqrt
+from math import ceil, sqrt
 from typing import NamedTuple
 
 from ctxfold.strategies.steplog import worth
 from ctxfold.strategies.steplog.choice import Item
-from ctxfold.strategies.steplog.files import SHORT_FILE, File, Passage
+from ctxfold.strategies.steplog.files import EDITED, SHORT_FILE, File, Passage
 from ctxfold.strategies.steplog.page import GAP, fenced
 from ctxfold.text.names import names_in
 from ctxfold.text.patterns import lazy
@@ -17,12 +17,13 @@ from ctxfold.tokens import Count
 
 SHORTEST, LONGEST = 6, 20  # lines of a block
 SHORT_SCRIPT = 80
+SAMPLE = 60
 HEADER, GAP_MARK = 22, 4  # tokens
 
 _DEFINITION = lazy(
-    r"(\s*)(?:(?:export|default|pub(?:\(\w+\))?|async|abstract|final|static|public|private|protected|override) )*+"
+    r"(\s*+)(?:(?:export|default|pub(?:\(\w+\))?|async|abstract|final|static|public|private|protected|override) )*+"
     r"(?:(?:def|class|function|func|fn|fun|interface|struct|enum|trait|impl|type|module|sub) +(?:\([^)]*\) *)?(\w+)"
-    r"|(?!(?:if|else|for|while|switch|catch|return|do)\b)(?:[\w<>\[\]*&:,]+ ){0,3}(\w+)\([^;]*\{$)"
+    r"|(?=.*+(?<=\{))(?!(?:if|else|for|while|switch|catch|return|do)\b)(?:[\w<>\[\]*&:,]+ ){0,3}(\w+)\([^;]*\{$)"
 )
 _PREAMBLE = ("//", "#", "/*", "*", "@")
 
@@ -31,9 +32,10 @@ class Attention(NamedTuple):
     """What the agent is about, and what it can see anyway."""
 
     focus: Collection[str]  # the words of the latest talk
-    request_age: int
-    lines_in_view: Collection[str]
-    room: int  # of the log
+    request_age: int  # of the open request
+    last_request_age: int  # of the one before it
+    lines_in_view: set[str]
+    leftovers: float  # a factor for the files of finished work
 
 
 class _Cut(NamedTuple):
@@ -80,12 +82,8 @@ class Copy:
 
 
 class WorkingSet:
-    def __init__(
-        self, files: Sequence[File], parent: Item, sizes: dict[str, tuple[int, set[str]]], count: Count
-    ) -> None:
-        self._files, self._parent = sorted(files, key=lambda file: -file.age), parent
-        self._known, self._count = sizes, count
-        self.sizes: dict[str, tuple[int, set[str]]] = {}  # each block's tokens and names, for the next fold
+    def __init__(self, files: Sequence[File], parent: Item, count: Count) -> None:
+        self._files, self._parent, self._count = sorted(files, key=lambda file: -file.age), parent, count
         self._copies: list[Copy] = []
         self._mentions: list[tuple[File, Item]] = []
 
@@ -93,19 +91,21 @@ class WorkingSet:
         newest = next((file for file in reversed(self._files) if file.state == "created"), None)
         for file in self._files:
             if " + " not in file.path:
-                text = f"{file.path} ({file.state}; last in #{file.step.entry.ref})"
+                text = f"{file.path} (#{file.step.entry.ref})"
                 value = worth.FILE_LINE[file.state] * worth.fading(file.age, "step", 0.5)
-                self._mentions.append((file, Item(text, self._count(text) + 1, value, self._parent, [file.path])))
+                self._mentions.append((file, Item(text, self._count(text) + 1, value, self._parent, {file.path})))
                 yield self._mentions[-1][1]
             weight = worth.OUTDATED if file.changed_by else 1
             weight *= worth.RUN_TOGETHER if " + " in file.path else 1
             is_finished = file.age > attention.request_age
             if is_finished and not _is_document(file):
                 weight *= worth.FINISHED["created" if file.state == "created" else "files"]
-                weight *= min(attention.room / worth.AMPLE_ROOM, 1) ** 1.5
+                weight *= attention.leftovers
             elif not (is_finished or file.was_run):
                 weight *= 1 + worth.JUST_READ * worth.fading(file.age, "moment")
-            header = Item("", HEADER + self._count(file.path), 0, self._parent, [file.path])
+            if not weight and (file.age > attention.last_request_age or file.state != "edited" or file.changed_by):
+                continue
+            header = Item("", HEADER + self._count(file.path), 0, self._parent, {file.path})
             self._copies.append(copy := Copy(file))
             for passage in file.passages:
                 # A scratch script, or a file written for finished work, is of use whole, as a model, or not at all.
@@ -124,25 +124,38 @@ class WorkingSet:
         wanted = (copy for copy in self._copies if not copy.file.written_at or copy.file.written_at not in in_view)
         copies = {copy.file: text for copy in wanted if (text := copy.text(end))}
         earlier = [(file, item) for file, item in self._mentions if file.step.entry.position < end]
-        others = [item.text for file, item in earlier if item.is_chosen and file not in copies]
-        return "\n".join([*([f"Other files include: {', '.join(others)}"] if others else []), *copies.values()])
+        others = [
+            (file.state, item.text)
+            for file, item in earlier
+            if item.is_chosen and (file not in copies or file.state != "read")
+        ]
+        lists = {state: ", ".join(text for each, text in others if each == state) for state in worth.FILE_LINE}
+        return "\n".join([*(f"Files {state}: {text}" for state, text in lists.items() if text), *copies.values()])
 
     def _blocks(
         self, passage: Passage, cuts: list[_Cut], header: Item, file: File, weight: float, attention: Attention
     ) -> list[_Block]:
         age, has_head = file.age, passage.start == 1 and not _is_document(file)
         fading, near = worth.fading(age, "source"), worth.SEEN_NAME["source"] * worth.fading(age, "name", 0.1)
-        items = {}
+        sample = "\n".join(passage.lines[:: len(passage.lines) // SAMPLE + 1])
+        density = self._count(sample) / max(len(sample), 1)  # far quicker than counting each block
+        outline, head, items = fading * worth.OUTLINE, fading * worth.HEAD * has_head, {}
+        rates = {
+            each: worth.SOURCE * each.closeness * worth.fading(each.age, "source") for each in set(passage.touches)
+        }
+        # The next request is often about what was just done.
+        just_edited = {each for each in rates if each.closeness == EDITED and each.age <= attention.last_request_age}
         for first, end, _, name, is_signature in cuts:
-            lines = passage.lines[first:end]
+            lines, touches = passage.lines[first:end], set(passage.touches[first:end])
+            rate = max(map(rates.__getitem__, touches)) + fading * worth.IN_FOCUS * (name in attention.focus)
+            rate += outline * is_signature + head * (not name and first < 2 * LONGEST)
+            rate *= (
+                weight if file.changed_by or just_edited.isdisjoint(touches) else max(weight, worth.FINISHED["edits"])
+            )
             text = "\n".join(lines)
-            tokens, names = self.sizes[text] = self._known.get(text) or (self._count(text), names_in(text))
-            touches = set(passage.touches[first:end])
-            rate = worth.SOURCE * max(touch.closeness * worth.fading(touch.age, "source") for touch in touches)
-            rate += fading * (worth.IN_FOCUS * (name in attention.focus) + worth.OUTLINE * is_signature)
-            rate += fading * worth.HEAD * (has_head and not name and first < 2 * LONGEST)
-            is_shown = all(line in attention.lines_in_view or not line.strip() for line in lines)
-            value = 0 if is_shown else tokens * rate * weight - worth.FRAGMENT
+            tokens, names = ceil(density * len(text)), names_in(text)
+            is_shown = attention.lines_in_view.issuperset(lines)
+            value = 0 if is_shown else tokens * rate - worth.FRAGMENT["placed" if passage.start or name else "loose"]
             items[first] = Item(text, tokens + GAP_MARK, value, header, names, near, sqrt(weight))
         for cut in cuts:
             items[cut.first].parent = header if cut.within is None else items[cut.within]

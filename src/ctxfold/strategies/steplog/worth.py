@@ -15,7 +15,7 @@ from ctxfold.text.patterns import lazy
 
 STEP_LINE = {"run": 250, "edit": 130, "read": 60, "look": 60, "recall": 20, "failed": 400}
 FILE_LINE = {"created": 50, "edited": 50, "perhaps changed": 50, "read": 10}
-FRAGMENT = 4  # less, for each block of a file: one that stands alone is hard to place
+FRAGMENT = {"placed": 4, "loose": 30}  # less, for each block of a file, by whether its line or definition is known
 NEW_VALUE = 1_500  # an id or a link that a call has just made
 
 # For each token.
@@ -30,8 +30,9 @@ OUTPUT = {
     "verdict": 3.0,
     "lines": 3.0,
     "passage": 1.5,
-    "lead": 0.5,
+    "listing": 3.0,
     "frames": 0.5,
+    "lead": 0.0,  # it comes only with what it leads up to
 }
 RELEVANT = 8.0  # more, for the passage that matches best
 REPORT = 2.5  # a subagent's paragraphs
@@ -43,7 +44,7 @@ OUTLINE, HEAD = 1.0, 3.0  # more, for a signature, and for a file's imports
 # For each name that the view would otherwise lack.
 USED_NAME = 90  # the agent has just used it
 COMMON_NAME = 12  # for each doubling of the places that have it
-SEEN_NAME = {"index": 400, "frames": 0, "run": 10, "look": 10, "record": 40, "source": 6, "said": 15}
+SEEN_NAME = {"index": 400, "frames": 0, "record": 40, "source": 6, "said": 15, "other": 10}
 
 # Factors.
 FRESH = 2.0  # more, for an output that has only just come
@@ -51,7 +52,7 @@ JUST_READ = 1.0  # more, for a file that the open request has only just touched
 LOOKED_UP = 0.4  # what a search or a listing could give again
 REPEATED = 0.35  # the output of a call that was made again
 ANSWERED = 2.0  # more, for a reply that the person has only just answered
-FINISHED = {"steps": 0.6, "output": 0.5, "files": 0.7, "created": 0.5}  # from an earlier request
+FINISHED = {"steps": 0.6, "output": 0.5, "files": 0.7, "created": 0.5, "edits": 0.6}  # from an earlier request
 OUTDATED = 0.2  # a copy of a file that may have changed
 RUN_TOGETHER = 0.5  # several files whose lines cannot be told apart
 SCRATCH = 0.45  # a scratch script, or a file written for finished work, unless it is the newest
@@ -59,7 +60,7 @@ OLD_OUTPUT = 0.3  # the least that an output fades to
 FINISHED_SUBTASK = 0.25
 PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}
 
-AMPLE_ROOM = 18_000  # tokens; in less, folds come often, and each writes the files of finished work again
+TIGHT_ROOM, AMPLE_ROOM = 16_000, 30_000  # tokens
 USUAL_OUTPUT = 250  # tokens; each token of a longer output is worth less
 LONG_OUTPUT = 600
 USUAL_VALUES = 4  # new ids in one output; more are a log's, and not what the call was for
@@ -83,6 +84,11 @@ _INTENTION = lazy(
 
 def fading(age: int, kind: str, floor: float = 0.0) -> float:
     return float(floor + (1 - floor) * 0.5 ** (age / HALF_LIFE[kind]))
+
+
+def of_leftovers(room: int) -> float:
+    """A factor for the code and hits that finished work looked at. In a tight room the next request needs it all."""
+    return min(max(room - TIGHT_ROOM, 0) / (AMPLE_ROOM - TIGHT_ROOM), 1)
 
 
 def of_line(step: Step) -> float:
@@ -130,7 +136,7 @@ def of_output(blocks: Sequence[Block], tokens: int, relevance: Sequence[float], 
         lines = [line for line in text.split("\n") if line.strip()]
         news = len(set(lines) - told) / max(len(lines), 1)
         told.update(lines)
-        rates.append(news * ((REPORT if is_report else rate) + RELEVANT * match**2))
+        rates.append(news * ((REPORT if is_report else rate) + RELEVANT * match**2) * (block.kind != "lead"))
     return rates
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from ctxfold.entries import Entry, Round, rounds_of, tokens_of
 from ctxfold.fold.draft import Gap, Log, Section
@@ -58,9 +58,8 @@ def write_log(gap: Gap) -> Log:
     files = None
     if home and home.opening.tokens <= room - spent:
         home.opening.is_chosen, spent = True, spent + home.opening.tokens
-        files = WorkingSet(list(_files(run, bool(home.carrier))), home.opening, gap.cache.get("source", {}), gap.count)
+        files = WorkingSet(list(_files(run, bool(home.carrier))), home.opening, gap.count)
         items += files.items(_attention(run, shown, gap))
-        gap.cache["source"] = files.sizes
 
     used = ((scenes[each].age, step.names) for each in run[-TEXT_REACH:] for step in each.steps)
     wanted = worth.of_names(used, (name for item in items for name in item.names))
@@ -128,7 +127,7 @@ def _key(round_: Round) -> tuple[int, bytes]:
 
 def _scenes(run: Sequence[Stretch], gap: Gap) -> dict[Stretch, Scene]:
     done = {task.id for task in gap.notes.tasks if task.status == "done"}
-    last_request = max((index for index, each in enumerate(run) if each.words), default=0)
+    leftovers, opened = worth.of_leftovers(gap.most), _starts_of_work(run)[-1]
     scenes, request, before = {}, "", ""
     for index, stretch in enumerate(run):
         round_ = Round(tuple(gap.history[stretch.span.start : stretch.span.stop])) if done else stretch.round
@@ -137,9 +136,19 @@ def _scenes(run: Sequence[Stretch], gap: Gap) -> dict[Stretch, Scene]:
         )
         request = stretch.words[:600] if len(stretch.words) > 12 else request
         query = request, before, stretch.said
-        scenes[stretch] = Scene(len(run) - 1 - index, emphasis, index < last_request, query)
+        scenes[stretch] = Scene(
+            len(run) - 1 - index, emphasis, index < opened, leftovers if index < opened else 1, query
+        )
         before = stretch.steps[-1].title if stretch.steps else ""
     return scenes
+
+
+def _starts_of_work(run: Sequence[Stretch]) -> list[int]:
+    """Where each request begins. One that interrupts the agent goes on with its work, as does the answer to a plan."""
+    starts = [0, *(at for at, (before, each) in enumerate(pairwise(run), 1) if each.words and not before.steps)]
+    last = [step for each in run[starts[-2] : starts[-1]] for step in each.steps] if starts[1:] else []
+    kinds = {each.kind for step in last for each in step.operations}
+    return starts[:-1] if "read" in kinds and kinds <= {"read", "run"} else starts
 
 
 def _repeats(run: Sequence[Stretch]) -> dict[Step, Step]:
@@ -166,9 +175,9 @@ def _attention(run: Sequence[Stretch], shown: Sequence[Stretch], gap: Gap) -> At
         texts += [step.output[-1_500:] for step in stretch.steps if step.result.has_failed or step.kind == "look"]
     whole = [step for each in shown for step in each.steps if step.answer and step.answer[0].position not in gap.shrunk]
     reads = [read for step in whole for read in step.remembered.get("passages", {}).values()]
-    lines = {line for passages in reads for _, lines in passages for line in lines}
+    lines = {"", *(line for passages in reads for _, lines in passages for line in lines)}
     lines.update(
         line for step in whole for each in step.operations if each.kind == "write" for line in each.text.split("\n")
     )
-    request_age = next((age for age, each in enumerate(reversed(run)) if each.words), len(run))
-    return Attention(set(_WORD.findall("\n".join(texts))), request_age, lines, gap.room)
+    *_, last_age, open_age = len(run), *(len(run) - 1 - start for start in _starts_of_work(run))
+    return Attention(set(_WORD.findall("\n".join(texts))), open_age, last_age, lines, worth.of_leftovers(gap.most))
