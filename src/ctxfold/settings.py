@@ -163,6 +163,7 @@ class Settings:
             is_thrifty=not (summaries or isinstance(self.chain.steps[-1], strategies.LOSSY)),
             is_auto=self.ceiling is None,
             related_turns=self.related_turns,
+            read_ahead=getattr(self.chain.steps[-1], "read_ahead", None),
         )
 
     @property

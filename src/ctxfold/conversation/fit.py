@@ -14,6 +14,7 @@ from ctxfold.conversation.conversation import Conversation
 from ctxfold.conversation.recall import RECALL, RecallTool, locate, recall
 from ctxfold.entries import TAGS, Entry, tokens_of
 from ctxfold.errors import BudgetError, CtxfoldError
+from ctxfold.fold.ahead import read_ahead
 from ctxfold.fold.report import Report
 from ctxfold.formats import Format
 from ctxfold.messages import Json, Request
@@ -185,6 +186,11 @@ class Fit(BranchReader):
         last = self._snapshot()
         if last.sent.saved.length < len(last.reading.history.entries):
             self._conversation.cache.update(self._branch, sent=last.records.keep(last.reading.history, last.sent, True))
+
+    def read_ahead(self) -> None:
+        """Do some of the next fold's work now. It is safe beside a later fit."""
+        if (last := self._branch.snapshot) and last.terms:
+            read_ahead(last.sent, last.reading.history, last.terms)
 
     def tools(self, *kinds: str) -> list[Any]:
         return tool_definitions(self.format, kinds, self._conversation)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ctxfold.fold.draft import Strategy, Writer
+from ctxfold.fold.draft import Gap, Strategy, Writer
 from ctxfold.fold.sent import Program
 from ctxfold.fold.shrinking import Condense
 from ctxfold.fold.trigger import Trigger
@@ -30,6 +30,7 @@ class Policy(NamedTuple):
     is_thrifty: bool  # a fold may come early, if that pays
     is_auto: bool  # even the first
     related_turns: bool
+    read_ahead: Callable[[Gap], None] | None  # fills the gap's cache for the strategy's writer
 
 
 class Workspace(NamedTuple):

@@ -1,8 +1,8 @@
 """The default strategy: keep what is in force and the newest rounds, and tell of the rest in a log.
 
-`steps` reads each call, with `shell`, `scripts`, `operations`, `listings` and `outcomes`. `in_force` says what
-stays as it is. `story`, `lines` and `working_set` offer the rest as items, `worth` values them, `choice` picks, and
-`writer` puts it together.
+`steps` reads each call, with `shell`, `scripts`, `operations`, `listings` and `outcomes`. `run` says where each round
+stands, and `in_force` what stays as it is. `story`, `lines` and `working_set` offer the rest as items, `worth` values
+them, `choice` picks, and `writer` puts it together.
 """
 
 from __future__ import annotations
@@ -44,6 +44,11 @@ class StepLog:
         return replace(
             draft.keeping(kept), target=int(depth * draft.room), writer=_write, related_turns=True, folds_early=True
         )
+
+    def read_ahead(self, gap: Gap) -> None:
+        from ctxfold.strategies.steplog.writer import read_ahead
+
+        read_ahead(gap)
 
 
 def _just_begun(rounds: tuple[Round, ...]) -> tuple[Round, ...]:

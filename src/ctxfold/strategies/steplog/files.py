@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ctxfold.strategies.steplog.listings import passages_in
 from ctxfold.strategies.steplog.operations import EVERY_FILE, Operation
 from ctxfold.strategies.steplog.scripts import written_by
 from ctxfold.strategies.steplog.steps import Step
@@ -131,11 +130,8 @@ class Files:
         elif kind == "edit":
             file.edit(operation, Touch(age, EDITED))
         elif kind == "read":
-            known = step.remembered.setdefault("passages", {})
-            if operation not in known:
-                known[operation] = list(passages_in(operation.text, operation.start, operation.start == 0))
             file.has_seams = operation.is_run_together or (file.has_seams and not operation.is_whole)
-            self._read(file, known[operation], operation.is_whole, age)
+            self._read(file, step.passages[operation], operation.is_whole, age)
         else:
             lines = operation.text.removesuffix("\n").split("\n")
             written = Passage(1 if kind == "write" else None, lines, [Touch(age, WRITTEN)] * len(lines))

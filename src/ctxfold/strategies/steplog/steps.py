@@ -15,7 +15,7 @@ from ctxfold.formats.values import as_object, either, to_json
 from ctxfold.messages import Json, Part
 from ctxfold.search import RECALL_TOOL
 from ctxfold.strategies.steplog import shell
-from ctxfold.strategies.steplog.listings import headed, listed_runs, parted
+from ctxfold.strategies.steplog.listings import headed, listed_runs, parted, passages_in
 from ctxfold.strategies.steplog.operations import Operation, of_file_tool
 from ctxfold.strategies.steplog.outcomes import Result, clipped, read_result, telling_line
 from ctxfold.text.names import names_in
@@ -63,11 +63,21 @@ class Step:
         return len(self.output) <= SHORT_RESULT and "\n" not in self.output.strip()
 
     @cached_property
+    def passages(self) -> dict[Operation, list[tuple[int | None, list[str]]]]:
+        """The lines that each of its reads brought."""
+        reads = (each for each in self.operations if each.kind == "read")
+        return {each: list(passages_in(each.text, each.start, each.start == 0)) for each in reads}
+
+    @cached_property
     def runs(self) -> list[tuple[bool, str]]:
         """Its output in runs, each with whether that only lists what files hold."""
         if self.has_listings and self.kind == "run":
             return list(listed_runs(self.output))
         return [(self.has_listings and not self.result.has_failed, self.output)]
+
+    def forget(self) -> None:
+        self.remembered.clear()
+        vars(self).pop("passages", None)
 
     def outcome(self, shown: str = "") -> str:
         """How it went, beside what is `shown` of its output."""

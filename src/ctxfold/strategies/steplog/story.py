@@ -51,7 +51,7 @@ class Story:
                 if is_near or step is self.carrier or _is_lasting(step):
                     self._add(step, scenes[stretch], repeats.get(step))
                     continue
-                step.remembered.clear()  # it will not be told again
+                step.forget()  # it will not be told again
                 if self.lines and self.lines[-1].item is _NEVER:
                     self.lines[-1].steps.append(step)
                 else:

@@ -19,6 +19,7 @@ from ctxfold.text.sentences import cut_passages
 from ctxfold.tokens import Count
 
 Place = tuple[int, int]  # a message's position, and the index of a part in it
+Key = tuple[int, bytes, int]
 
 PARAGRAPH = 500  # characters of a person's words that stay or go together
 LONG_MESSAGE = 2_000  # the middle of a longer one was most likely pasted
@@ -51,12 +52,22 @@ class Stretch:
     remembered: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
+    def key(self) -> Key:
+        return key_of(self.round)
+
+    @cached_property
     def span(self) -> range:
         return range(self.round.entries[0].position, self.round.entries[-1].position + 1)
 
     @cached_property
     def words(self) -> str:
         return "\n".join(entry.words for entry in self.round.entries if entry.words)
+
+
+def key_of(round_: Round) -> Key:
+    """The parts count, since a log in the user's role is given its rounds without their results."""
+    last = round_.entries[-1]
+    return round_.entries[0].position, last.key, len(last.message.parts)
 
 
 def read_stretch(round_: Round, keep_tools: Collection[str], count: Count) -> Stretch:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import ceil, sqrt
 from typing import NamedTuple
 
+from ctxfold.fold.draft import Gap
 from ctxfold.strategies.steplog import worth
 from ctxfold.strategies.steplog.choice import Item
 from ctxfold.strategies.steplog.files import EDITED, SHORT_FILE, File, Passage
 from ctxfold.strategies.steplog.page import GAP, fenced
 from ctxfold.text.names import names_in
 from ctxfold.text.patterns import lazy
-from ctxfold.tokens import Count
 
 SHORTEST, LONGEST = 6, 20  # lines of a block
 SHORT_SCRIPT = 80
@@ -82,8 +82,10 @@ class Copy:
 
 
 class WorkingSet:
-    def __init__(self, files: Sequence[File], parent: Item, count: Count) -> None:
-        self._files, self._parent, self._count = sorted(files, key=lambda file: -file.age), parent, count
+    def __init__(self, files: Iterable[File], parent: Item, gap: Gap) -> None:
+        self._files, self._parent, self._count = sorted(files, key=lambda file: -file.age), parent, gap.count
+        self._known: dict[str, set[str]] = gap.cache.get("source", {})
+        self.names: dict[str, set[str]] = {}  # in each block, for the next fold
         self._copies: list[Copy] = []
         self._mentions: list[tuple[File, Item]] = []
 
@@ -153,7 +155,8 @@ class WorkingSet:
                 weight if file.changed_by or just_edited.isdisjoint(touches) else max(weight, worth.FINISHED["edits"])
             )
             text = "\n".join(lines)
-            tokens, names = ceil(density * len(text)), names_in(text)
+            tokens = ceil(density * len(text))
+            names = self.names[text] = self._known.get(text) or names_in(text)
             is_shown = attention.lines_in_view.issuperset(lines)
             value = 0 if is_shown else tokens * rate - worth.FRAGMENT["placed" if passage.start or name else "loose"]
             items[first] = Item(text, tokens + GAP_MARK, value, header, names, near, sqrt(weight))

@@ -1,0 +1,109 @@
+"""What the default strategy keeps of a request that is finished, and of one that has only begun."""
+
+import random
+
+import pytest
+
+from ctxfold import Context
+from tests.support.coding import CodingSession
+from tests.support.dialects import DIALECTS, text_in
+from tests.support.runs import SYSTEM, assistant, call, result, user
+
+HITS = "".join(f"{line}:    self.column_{line} = widths[{line}]\n" for line in range(100, 112))
+CRASH = "E       AttributeError: no_such_index\nFAILED tests/test_sort.py::test_lookup\n1 failed, 18 passed in 0.27s\n"
+
+
+def bash(name, command, output):
+    return [call(name, name="bash", arguments={"command": command}), result(name, f"{output}\n[exit 0]")]
+
+
+def source(name, functions):
+    return "".join(
+        f"def {name}_{n}(rows):\n    return [row.{name} + {n} for row in rows]\n\n\n" for n in range(functions)
+    )
+
+
+def edit(name):
+    arguments = {"path": f"{name}.py", "old_str": f"row.{name} + 7 ", "new_str": f"row.{name} + SEVEN "}
+    return [call(f"edit_{name}", name="edit", arguments=arguments), result(f"edit_{name}", "ok")]
+
+
+def request(name, functions=200):
+    """The messages that each call of one request adds."""
+    return [
+        [user(f"Now change the module {name}, please.")],
+        bash(
+            f"find_{name}", f"ticket {name}; grep -n column table.py", f"created TCK-{len(name)}00{functions}\n{HITS}"
+        ),
+        bash(f"read_{name}", f"cat {name}.py", source(name, functions)),
+        bash(f"try_{name}", "pytest -q | tail", CRASH),
+        edit(name),
+    ]
+
+
+def views(calls):
+    """Each view that a fold has just made."""
+    context, history = Context("gpt-4o", 16_000, store=":memory:"), []
+    for messages in calls:
+        history += [assistant("That is done.")] * bool(history and messages[0]["role"] == "user") + messages
+        view = context.fit(history[:])
+        if context.report.folded:
+            yield view
+
+
+def work(*names):
+    return [messages for name in names for messages in request(name)]
+
+
+def test_a_finished_request_leaves_its_steps_and_new_ids_but_not_what_it_looked_at():
+    *_, view = views(work("a", "bb", "ccc", "dddd", "eeeee", "ffffff"))
+    first = text_in(view).partition("Now change the module bb")[0]
+    assert "created TCK-100200" in first and "cat a.py" in first and "FAILED" in first
+    assert "column_105" not in first and "no_such_index" not in first and "def a_" not in text_in(view)
+
+
+def test_later_folds_come_between_requests_and_keep_the_last_edit():
+    names = ["a", "bb", "ccc", "dddd", "eeeee", "ffffff", "ggggggg", "hhhhhhhh"]
+    _, *later = views(work(*names))
+    assert later and all(view[-1]["role"] == "user" for view in later)
+    for view in later:
+        last = names[names.index(view[-1]["content"].split()[4].rstrip(",")) - 1]
+        assert f"row.{last} + SEVEN" in text_in(view)
+
+
+def test_a_request_that_has_only_begun_keeps_what_it_has_read():
+    reads = [bash(name, f"cat {name}.py", source(name, 230)) for name in ("one", "two")]
+    [view] = views([*work("a", "bb"), [user("Now merge one.py and two.py.")], *reads])
+    assert view[-4:] == [*reads[0], *reads[1]]
+
+
+def test_the_answer_to_a_plan_goes_on_with_its_files():
+    plan = [[user("How would you speed up plan.py?")], bash("plan", "cat plan.py", source("plan", 20))]
+    big = bash("log", "make", "compiling the project, which takes a while\n" * 1_000)
+    [view] = views([*work("a", "bb"), *plan, [user("Go ahead.")], edit("a"), big])
+    assert "def plan_19(rows)" in text_in(view)
+
+
+def test_a_quoted_error_is_not_taken_for_the_commands_own():
+    manual = (
+        "created TCK-1234\n```console\n$ tool --port\nerror: option '--port' needs a value\n```\n" + "Prose.\n" * 300
+    )
+    [view] = views(
+        [[user("Read the manual.")], bash("m", "ticket x; grep -h -A40 port *.md", manual), *work("a", "bb", "c", "d")]
+    )
+    assert "TCK-1234" in text_in(view) and "needs a value" not in text_in(view)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", ["chat", "anthropic"])
+def test_reading_ahead_changes_no_view(name, seed):
+    session = CodingSession(random.Random(seed), DIALECTS[name]())
+    plain, ahead = (Context(budget=9_000, store=":memory:") for _ in range(2))
+    for _ in range(60):
+        session.step()
+        body = session.dialect.body(SYSTEM, session.history[:])
+        session.sent = plain.fit_request(body)
+        fit = ahead.prepare(body)
+        fit.read_ahead()
+        assert fit.request == session.sent
+    assert plain.report.folds
