@@ -43,6 +43,9 @@ class TestScripts:
             "for f in ('row', 'amount'): s = s.replace(f'{f} ', f'{f}  ')",
             "def before(a, b, n=1):\n    t = open(p).read(); open(p, 'w').write(t.replace(a, b + a))\n"
             "before('amount', 'the_')\ns = open(p).read()",
+            "def rep(a, b):\n    global s\n    s = s.replace(a, b)\n"
+            "def both(a, b):\n    rep(a, b); rep('rows', 'lines')\nboth('amount', 'sum')",
+            "def lost(a, b):\n    s = open(p).read().replace(a, b)\nlost('amount', 'sum')\ns = s.replace('0', '1')",
             "s = s.replace('amount', 'sum', 1).replace('rows', 'lines')",
             "unused = s.replace('amount', 'lost')\ns = s.replace('0', '1')",
         ],
@@ -61,8 +64,17 @@ class TestScripts:
     def test_any_other_marks_the_file_as_changed(self, body):
         assert [each.kind for each in shell.parse(SCRIPT.format(body)).operations] == ["change"]
 
+    def test_a_dotted_name_in_what_it_writes_is_no_file(self):
+        script = SCRIPT.format("s = s.upper() + '''\nstyle = \"markdown.item\"\n'''")
+        assert [each.path for each in shell.parse(script).operations] == ["sum.py"]
+
 
 class TestFiles:
+    def test_a_file_that_was_read_with_another_is_listed_once_it_changes(self):
+        both = step("r", "bash", SOURCE * 2, command="cat sum.py other.py")
+        shown = folded(*both, *step("e", "bash", "", command="sed -i s/a/b/ sum.py"))
+        assert "Files edited: sum.py (#27)" in shown
+
     def test_ranges_of_one_file_are_shown_apart(self):
         text = f"import decimal\nimport statistics\n{SOURCE}"
         shown = folded(*step("r", "bash", text, command="sed -n '1,2p;80,99p' sum.py"))
@@ -72,7 +84,16 @@ class TestFiles:
         shown = folded(*step("r", "bash", SOURCE, command="for f in a b; do sed -n '/^def $f/,/^$/p' sum.py; done"))
         assert "File sum.py, as of #25, in parts that the command ran together" in shown
 
-    @pytest.mark.parametrize("other", ["git show HEAD:old.py", "grep -A9 total old.py", "cat src/*"])
+    @pytest.mark.parametrize(
+        "other",
+        [
+            "git show HEAD:old.py",
+            "grep -A9 total old.py",
+            "cat src/*",
+            "black --diff old.py",
+            "python -c 'print(inspect.getsource(f))'",
+        ],
+    )
     def test_another_commands_source_is_not_taken_for_the_files(self, other):
         assert "File VERSION.txt" not in folded(*step("r", "bash", f"{SOURCE}1.2", command=f"{other}; cat VERSION.txt"))
 

@@ -160,8 +160,9 @@ class Files:
 
     def _change(self, path: str, step: Step, age: int) -> None:
         found = list(self) if path == EVERY_FILE else self._named(path)
-        if not found and path != EVERY_FILE:
-            self._files.setdefault(_base(path), []).append(File(path, step, age, "perhaps changed"))
+        if path != EVERY_FILE and all(" + " in file.path for file in found):
+            state = "edited" if found else "perhaps changed"
+            self._files.setdefault(_base(path), []).append(File(path, step, age, state))
         for file in found:
             file.changed_by = file.changed_by or step
             if path != EVERY_FILE and " + " not in file.path:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import warnings
-from collections import Counter
+from collections import ChainMap, Counter
 from typing import Any, NamedTuple
 
 from ctxfold.strategies.steplog.operations import Operation
@@ -16,11 +16,13 @@ MOST_STEPS = 5_000
 _WRITES = lazy(r"""open\([^()]*+(?<=['"][wa]['"])\)|\.write(?:_text|lines)?\(|(?i:writeFile|WriteAll)""")
 _FILE = r"[\w./@~-]{1,200}\.[A-Za-z]\w{0,5}"
 _QUOTED_PATH = lazy(rf"""['"]({_FILE})['"]""")
+_LONG_TEXT = lazy(r"(?s)('{3}|\"{3})(?=[^\n]*+\n)(?:(?!\1).)*+\1")  # what it writes, and not where
+_GLOBAL = "global"  # a scope has under this the names that it shares with the module
 
 
 def written_by(script: str) -> list[str]:
     """The files that a script may change."""
-    return list(dict.fromkeys(_QUOTED_PATH.findall(script))) if _WRITES.search(script) else []
+    return list(dict.fromkeys(_QUOTED_PATH.findall(_LONG_TEXT.sub("", script)))) if _WRITES.search(script) else []
 
 
 def replacements_in(script: str) -> list[Operation]:
@@ -30,7 +32,7 @@ def replacements_in(script: str) -> list[Operation]:
     tracer = _Tracer()
     try:
         with warnings.catch_warnings(action="ignore"):  # about the script's own escapes
-            tracer.follow(ast.parse(script).body, {})
+            tracer.follow(ast.parse(script).body, ChainMap())
     except (SyntaxError, ValueError, TypeError, KeyError, RecursionError, MemoryError):
         return []
     return tracer.edits
@@ -57,7 +59,7 @@ class _Tracer:
         self._versions: Counter[str] = Counter()
         self._steps = 0
 
-    def follow(self, statements: list[ast.stmt], names: dict[str, Any]) -> None:
+    def follow(self, statements: list[ast.stmt], names: ChainMap[str, Any]) -> None:
         for statement in statements:
             match statement:
                 case ast.Import() | ast.ImportFrom() | ast.Assert() | ast.Expr(ast.Call(ast.Name("print"))):
@@ -66,6 +68,8 @@ class _Tracer:
                     self._value(value, names)
                 case ast.Assign([target], value):
                     _bind(target, self._value(value, names), names)
+                case ast.Global(shared):
+                    names[_GLOBAL] = [*names.get(_GLOBAL, ()), *shared]
                 case ast.FunctionDef(name):
                     names[name] = statement
                 case ast.For(target, ast.List() | ast.Tuple() | ast.Name() as items, body, []):
@@ -78,7 +82,7 @@ class _Tracer:
                 case _:
                     raise ValueError
 
-    def _value(self, node: ast.expr, names: dict[str, Any]) -> Any:
+    def _value(self, node: ast.expr, names: ChainMap[str, Any]) -> Any:
         self._steps += 1
         match node:
             case _ if self._steps > MOST_STEPS:
@@ -99,7 +103,7 @@ class _Tracer:
                 return self._called(function, [self._value(each, names) for each in given], names)
         raise ValueError
 
-    def _called(self, function: ast.expr, given: list[Any], names: dict[str, Any]) -> Any:
+    def _called(self, function: ast.expr, given: list[Any], names: ChainMap[str, Any]) -> Any:
         match function, given:
             case ast.Name("open" | "Path") | ast.Attribute(_, "Path"), [str(path) | _File(path), *mode]:
                 return _File(path, "a" in mode)
@@ -107,7 +111,7 @@ class _Tracer:
                 parameters, usual = defined.args.args, [self._value(each, names) for each in defined.args.defaults]
                 rest = usual[len(usual) - (len(parameters) - len(given)) :]
                 own = dict(zip([each.arg for each in parameters], [*given, *rest], strict=True))
-                return self.follow(defined.body, names | own)
+                return self.follow(defined.body, names.new_child(own | {_GLOBAL: ()}))
             case ast.Attribute(holder, method), _:
                 return self._of_method(self._value(holder, names), method, given)
         raise ValueError
@@ -134,9 +138,9 @@ class _Tracer:
         return None
 
 
-def _bind(target: ast.expr, value: Any, names: dict[str, Any]) -> None:
+def _bind(target: ast.expr, value: Any, names: ChainMap[str, Any]) -> None:
     if isinstance(target, ast.Name):
-        names[target.id] = value
+        names.maps[-1 if target.id in names.get(_GLOBAL, ()) else 0][target.id] = value
     elif isinstance(target, ast.Tuple) and isinstance(value, list):
         for each, item in zip(target.elts, value, strict=True):
             _bind(each, item, names)

@@ -13,6 +13,7 @@ from ctxfold.text.patterns import lazy
 _HERE = lazy(r"(?<!<)<<-? ?(['\"]?)(\w{1,40})\1")
 _TOKEN = lazy(r"""\d?>>?(?:&\d)?|&&|\|\||<<-?|[;|&<\n]|(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|[^\s'"\\;&|<>])++""")
 _PATH = lazy(r"[\w./@~+-]{1,300}")
+_PRINTS_SOURCE = lazy(r"getsource\(| --diff\b")
 _PRINT = lazy(r"[\d/].*p")  # one of sed's commands
 _LINES = lazy(r"(\d{1,9})(?:,(?:(\d{1,9})|[\d$+]+))?p")
 
@@ -41,7 +42,7 @@ def parse(text: str) -> Command:
     outline, bodies = _without_bodies(text)
     operations: list[Operation] = []
     folder, looks, runs, scripts = "", 0, 0, []
-    has_other_source, searches, is_in_loop, printers = False, False, False, list[bool]()
+    has_other_source, searches, is_in_loop, printers = bool(_PRINTS_SOURCE.search(text)), False, False, list[bool]()
     for stages in _pipelines(outline):
         words, targets, is_appending = _redirected(stages[0])
         is_in_loop = words[:1] == ["do"] or (is_in_loop and words[:1] != ["done"])
