@@ -73,7 +73,11 @@ class TestFiles:
     def test_a_file_that_was_read_with_another_is_listed_once_it_changes(self):
         both = step("r", "bash", SOURCE * 2, command="cat sum.py other.py")
         shown = folded(*both, *step("e", "bash", "", command="sed -i s/a/b/ sum.py"))
-        assert "Files edited: sum.py (#27)" in shown
+        assert "Files edited: sum.py (last in #27)" in shown
+
+    def test_a_scripts_line_names_the_file_that_it_changed(self):
+        shown = folded(*step("e", "bash", "", command=SCRIPT.format("s = s.upper()")), *chatter(30, "more"))
+        assert "python - <<'E' (may change sum.py)" in shown
 
     def test_ranges_of_one_file_are_shown_apart(self):
         text = f"import decimal\nimport statistics\n{SOURCE}"
@@ -171,6 +175,11 @@ class TestResults:
         header, *rows = blocks_of([(False, json.dumps(records))])
         assert header.text == "200 records of (id, city, paid)\n" and rows[7].text == "(A00007, 杭州, 7)\n"
         assert {row.lead for row in rows} == {0}
+
+    def test_chinese_talk_is_not_taken_for_rows(self):
+        talk = "订单 QH2006  顾客 朱若兰  日期 11-20\n" + "顾客:水壶迟到了,等了很久,怎么个说法?\n" * 6
+        assert {block.kind for block in blocks_of([(False, talk)])} == {"lines"}
+        assert {block.kind for block in blocks_of([(False, "商品,现价,数量\n" + "水壶,139,58\n" * 6)])} == {"row"}
 
     def test_the_ids_in_json_keep_their_fields(self):
         booking = {"code": "QX7B2M", "note": "window seat", "legs": [{"flight": "CA1501"}, {"flight": "MU5102"}]}

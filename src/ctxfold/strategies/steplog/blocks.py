@@ -26,7 +26,8 @@ _BARE = lazy(r"(?!(?:true|false|null|-?[\d.]+)$)[^\s\"{}\[\](),:][^\n\"{}\[\](),
 _ID = lazy(r"(?=.*\d)(?![\d.]+$)[\w#./-]{5,60}|[A-Z]{6}")
 _ITEM = lazy(r"(?:[-*] |\d{1,3}[.)] )\S")
 _HEADING = lazy(r"#{1,6} |\*\*[^*\n]{1,80}\*\*:?\s*$")
-_COLUMNS = lazy(r" *\| *|\t|,(?! )| {2,}")
+_COLUMNS, _COMMAS = lazy(r" *\| *|\t| {2,}"), lazy(r",(?! )")
+_BY_COMMAS = 1_000  # added to such a row's width, so that it matches no other kind
 _RULE = lazy(r"[-+|:= ]{3,}$")
 _MEASURE = lazy(r"\d ?(?:[mµn]s|[KMG]i?B|%|\w{1,4}/s)(?![A-Za-z\]])|\d\.\d+ s\b")
 _NEW_ID = lazy(r"(?a)\b[A-Z]{2,10}(?:-\d{2,}|\d{6,})\b|\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}\b|https?://")
@@ -178,7 +179,7 @@ def _add_prose(blocks: list[Block], text: str, lead: int | None) -> None:
 
 def _add_lines(blocks: list[Block], text: str, lead: int | None) -> None:
     lines = [piece for line in text.splitlines(keepends=True) for piece in cut_passages(line, LONGEST_LINE)]
-    trouble, widths = severities(lines), [len(_COLUMNS.findall(line.strip())) for line in lines]
+    trouble, widths = severities(lines), list(map(_width, lines))
     at, lead_in = 0, lead
     while at < len(lines):
         if rows := _rows_at(lines, widths, at):
@@ -223,6 +224,12 @@ def _add_lines(blocks: list[Block], text: str, lead: int | None) -> None:
         elif kind == "lines" and lead_in == lead and at and not lines[at - 1].strip():
             lead_in = len(blocks) - 1  # a paragraph's first lines say what its figures are about
         at = end
+
+
+def _width(line: str) -> int:
+    """The breaks between its columns."""
+    commas = len(_COMMAS.findall(line))
+    return len(_COLUMNS.findall(line.strip())) or (commas and _BY_COMMAS + commas)
 
 
 def _kind_of(line: str, severity: int) -> Kind:

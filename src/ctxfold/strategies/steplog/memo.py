@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from operator import indexOf
 from typing import Any
 
 from ctxfold.fold.draft import Gap, Section
@@ -16,7 +18,7 @@ def memo_of(sections: Sequence[Section], tokens: int, gap: Gap) -> Any:
             each.span.start,
             each.span.stop,
             each.text,
-            _calls(each.span, gap).index(each.call) if each.call else None,
+            indexOf(_calls(each.span, gap), each.call) if each.call else None,
             each.is_kept,
             [[position, index, text] for (position, index), text in each.edits.items()],
         ]
@@ -36,7 +38,7 @@ def settled_sections(gap: Gap) -> tuple[list[Section], int]:
         Section(
             range(start, stop),
             text,
-            None if call is None else _calls(range(start, stop), gap)[call],
+            None if call is None else next(islice(_calls(range(start, stop), gap), call, None)),
             is_kept,
             {(position, index): edit for position, index, edit in edits},
         )
@@ -45,5 +47,5 @@ def settled_sections(gap: Gap) -> tuple[list[Section], int]:
     return sections, gap.memo["tokens"]
 
 
-def _calls(span: range, gap: Gap) -> list[Part]:
-    return [call for entry in gap.history[span.start : span.stop] for call in entry.message.only("call")]
+def _calls(span: range, gap: Gap) -> Iterator[Part]:
+    return (call for position in span for call in gap.history[position].message.only("call"))

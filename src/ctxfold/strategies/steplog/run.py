@@ -43,9 +43,9 @@ class Run:
         done = {task.id for task in gap.notes.tasks if task.status == "done"}
         scenes, request, before, leftovers = {}, "", "", worth.of_leftovers(gap.most)
         for index, stretch in enumerate(self.stretches):
-            round_ = Round(tuple(gap.history[stretch.span.start : stretch.span.stop])) if done else stretch.round
-            emphasis = worth.PRIORITIES[round_.priority]
-            emphasis *= worth.FINISHED_SUBTASK if done and round_.subtask in done else 1
+            emphasis = worth.PRIORITIES[stretch.priority]
+            if done and Round(tuple(gap.history[stretch.span.start : stretch.span.stop])).subtask in done:
+                emphasis *= worth.FINISHED_SUBTASK
             request = stretch.words[:600] if len(stretch.words) > 12 else request
             age, is_finished = len(self.stretches) - 1 - index, index < opened
             query = request, before, stretch.said

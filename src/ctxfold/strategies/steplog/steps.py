@@ -16,7 +16,7 @@ from ctxfold.messages import Json, Part
 from ctxfold.search import RECALL_TOOL
 from ctxfold.strategies.steplog import shell
 from ctxfold.strategies.steplog.listings import headed, listed_runs, parted, passages_in
-from ctxfold.strategies.steplog.operations import Operation, of_file_tool
+from ctxfold.strategies.steplog.operations import EVERY_FILE, Operation, of_file_tool
 from ctxfold.strategies.steplog.outcomes import Result, clipped, read_result, telling_line
 from ctxfold.text.names import names_in
 from ctxfold.text.patterns import lazy
@@ -219,6 +219,7 @@ def _read_command(step: Step, text: str) -> None:
     step.title = (
         f"{'$' if step.call.name == '$' else step.call.name} {clipped(command.outline.replace(chr(10), ' ⏎ '), CALL)}"
     )
+    step.title += _hidden_writes(writes, command.outline)
     step.has_listings = bool(reads) or command.searches or command.has_other_source
     step.detail = text if command.scripts or len(command.outline) > CALL else ""
     if not step.answer or clients.REFUSAL.match(output) or step.answer[1].text.startswith("<tool_use_error>"):
@@ -240,6 +241,14 @@ def _read_command(step: Step, text: str) -> None:
             step.operations.append(Operation("change", each.path) if is_doubtful and each.kind != "run" else each)
         elif source and each is reads[0]:
             step.operations += _shared_out(reads, source, is_all=not step.output)
+
+
+def _hidden_writes(writes: list[Operation], outline: str) -> str:
+    """A line leaves out a script's text, and with it the files that the script changes."""
+    hidden = [each for each in writes if each.path != EVERY_FILE and each.path.rpartition("/")[2] not in outline]
+    paths = dict.fromkeys(each.path for each in writes if each.kind in ("edit", "change") or each in hidden)
+    verb = "may change" if any(each.kind == "change" for each in hidden) else "changes"
+    return f" ({verb} {clipped(', '.join(paths))})" if hidden else ""
 
 
 def _shared_out(reads: list[Operation], source: str, is_all: bool) -> list[Operation]:

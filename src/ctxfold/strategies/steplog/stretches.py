@@ -56,6 +56,10 @@ class Stretch:
         return key_of(self.round)
 
     @cached_property
+    def priority(self) -> int:
+        return self.round.priority
+
+    @cached_property
     def span(self) -> range:
         return range(self.round.entries[0].position, self.round.entries[-1].position + 1)
 

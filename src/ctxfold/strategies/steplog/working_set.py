@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from math import ceil, sqrt
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from ctxfold.text.patterns import lazy
 SHORTEST, LONGEST = 6, 20  # lines of a block
 SHORT_SCRIPT = 80
 SAMPLE = 60
-HEADER, GAP_MARK = 22, 4  # tokens
+HEADER, MENTION, GAP_MARK = 22, 7, 4  # tokens
 
 _DEFINITION = lazy(
     r"(\s*+)(?:(?:export|default|pub(?:\(\w+\))?|async|abstract|final|static|public|private|protected|override) )*+"
@@ -93,9 +94,9 @@ class WorkingSet:
         newest = next((file for file in reversed(self._files) if file.state == "created"), None)
         for file in self._files:
             if " + " not in file.path:
-                text = f"{file.path} (#{file.step.entry.ref})"
+                tokens = self._count(file.path) + MENTION
                 value = worth.FILE_LINE[file.state] * worth.fading(file.age, "step", 0.5)
-                self._mentions.append((file, Item(text, self._count(text) + 1, value, self._parent, {file.path})))
+                self._mentions.append((file, Item(file.path, tokens, value, self._parent, {file.path})))
                 yield self._mentions[-1][1]
             weight = worth.OUTDATED if file.changed_by else 1
             weight *= worth.RUN_TOGETHER if " + " in file.path else 1
@@ -126,13 +127,8 @@ class WorkingSet:
         wanted = (copy for copy in self._copies if not copy.file.written_at or copy.file.written_at not in in_view)
         copies = {copy.file: text for copy in wanted if (text := copy.text(end))}
         earlier = [(file, item) for file, item in self._mentions if file.step.entry.position < end]
-        others = [
-            (file.state, item.text)
-            for file, item in earlier
-            if item.is_chosen and (file not in copies or file.state != "read")
-        ]
-        lists = {state: ", ".join(text for each, text in others if each == state) for state in worth.FILE_LINE}
-        return "\n".join([*(f"Files {state}: {text}" for state, text in lists.items() if text), *copies.values()])
+        lists = [_listed(state, [pair for pair in earlier if pair[0].state == state]) for state in worth.FILE_LINE]
+        return "\n".join(filter(None, [*lists, *copies.values()]))
 
     def _blocks(
         self, passage: Passage, cuts: list[_Cut], header: Item, file: File, weight: float, attention: Attention
@@ -164,6 +160,14 @@ class WorkingSet:
             items[cut.first].parent = header if cut.within is None else items[cut.within]
         start = passage.start
         return [_Block(items[cut.first], start and start + cut.first, not cut.first, cut.is_signature) for cut in cuts]
+
+
+def _listed(state: str, mentions: Sequence[tuple[File, Item]]) -> str:
+    named = [file for file, item in mentions if item.is_chosen]
+    by_step = groupby(named, lambda file: file.step.entry.ref)
+    groups = [f"{', '.join(file.path for file in files)} (last in #{ref})" for ref, files in by_step]
+    rest = [f"and {len(mentions) - len(named)} more"] * (len(named) < len(mentions))
+    return f"Files {state}: {'; '.join([*groups, *rest])}" if named else ""
 
 
 def _is_document(file: File) -> bool:
