@@ -1,6 +1,7 @@
 """Guarantee 11, and when a fold comes early."""
 
 import json
+import math
 import os
 import random
 
@@ -9,6 +10,7 @@ import pytest
 
 from ctxfold import Context, CtxfoldError, count_tokens
 from ctxfold.archive import open_archive
+from ctxfold.fold import thrift
 from ctxfold.messages import Usage
 from ctxfold.tokens.models import Prices, prices, register_model
 from tests.support.dialects import DIALECTS, text_in
@@ -79,6 +81,12 @@ def work(chance, turns):
         yield step(number, chance.choice([20, 300, 2_000])) if chance.random() < 0.9 else next(chat(chance, 1))
 
 
+def requests(chance, count):
+    for number in range(count):
+        yield [assistant(f"{prose(chance, 100)}."), user(f"Now look at place{number}.")]
+        yield from (step(10 * number + each, chance.choice([300, 1_500, 3_000])) for each in range(3))
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("read", [0.02, 0.1, 0.5])
 class TestGuarantee:
@@ -88,6 +96,15 @@ class TestGuarantee:
         assert all(ours <= 1.1 * whole for ours, whole, _ in bills), "a run that ends at a fold loses little"
         ours, whole, report = bills[-1]
         assert ours <= whole and (report.folds or kind is chat)
+
+    def test_folding_ahead_of_the_ceiling_is_no_dearer_than_waiting_for_it(self, read, seed, monkeypatch):
+        def bills():
+            return [ours for ours, _, _ in played(read, requests(random.Random(seed), 14), budget=16_000)]
+
+        ahead = bills()
+        monkeypatch.setattr(thrift, "PATIENCE_NEAR_THE_CEILING", math.inf)
+        waiting = bills()
+        assert ahead[-1] <= waiting[-1] and all(one <= 1.05 * other for one, other in zip(ahead, waiting, strict=True))
 
     def test_related_turns_spend_only_what_folding_saves(self, read, seed):
         def bill(related_turns):
