@@ -94,6 +94,26 @@ def test_a_quoted_error_is_not_taken_for_the_commands_own():
     assert "TCK-1234" in text_in(view) and "needs a value" not in text_in(view)
 
 
+@pytest.mark.parametrize(
+    "usage",
+    [
+        "usage: till [-h] [--reason TEXT]\n            {refund,voucher} ORDER\n",
+        "The shop's till.\n  ./till refund ORDER SUM\n  ./till voucher ORDER\n",
+    ],
+)
+def test_a_programs_usage_outlasts_its_request_and_a_list_of_files_does_not(usage):
+    files = "".join(f"orders/order_{number}.txt\n" for number in range(200))
+    look = bash("till", "./till; find orders", f"{usage}\n{files}")
+    [view] = views([[user("Look around.")], look, *work("a", "bb", "c", "d")])
+    assert usage in text_in(view) and "order_100" not in text_in(view)
+
+
+def test_a_programs_short_answer_outlasts_the_source_beside_it():
+    made = bash("made", "./provision; cat a.py", f"The password is swordfish\n{source('a', 200)}")
+    [view] = views([[user("Set it up.")], made, edit("a"), *work("bb", "c", "d")])
+    assert "swordfish" in text_in(view)
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", ["chat", "anthropic"])
 def test_reading_ahead_changes_no_view(name, seed):

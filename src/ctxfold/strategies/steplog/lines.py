@@ -13,11 +13,14 @@ from ctxfold.strategies.steplog.choice import Item
 from ctxfold.strategies.steplog.outcomes import TALLY
 from ctxfold.strategies.steplog.steps import Step
 from ctxfold.text.names import names_in
+from ctxfold.text.patterns import lazy
 
 GAP_MARK = 2  # tokens
 MOST_BLOCKS = 400  # of one output, half from each end
-LONGEST_QUERY = 600  # characters
+LONGEST_QUERY = OWN_OUTPUT = 600  # characters
 
+_USAGE = lazy(r"(?i)\s*(?:usage|用法|使用方法) ?[:：]")
+_EXAMPLE = lazy(r"(?m)^ +(\S{3,}) ")
 _LASTING = ("value", "figures", "row", "record")  # worth as much at the end of a run as when they came
 
 
@@ -72,6 +75,10 @@ def body_of(step: Step, scene: Scene, line: Line, gap: Gap) -> list[Item]:
     near = worth.fading(scene.age, "name", 0.15)
     items: list[Item] = []
     values = sum(each.block.kind == "value" for each in step.remembered["blocks"])
+    # Prose from a file cannot be told from what a program says, except that there is more of it.
+    may_quote = (
+        "code" in step.listed and sum(len(text) for is_listing, text in step.runs if not is_listing) > OWN_OUTPUT
+    )
     # Once the work is done, the line of a test run or a crash says enough.
     is_trial = step.result.has_failed or any(_is_of_trial(each.block) for each in step.remembered["blocks"])
     for block, tokens, names, rate in step.remembered["blocks"]:
@@ -81,7 +88,7 @@ def body_of(step: Step, scene: Scene, line: Line, gap: Gap) -> list[Item]:
             value += scene.emphasis * worth.NEW_VALUE / values
         has_query = block.kind == "row" and line.detail and len(step.detail) <= LONGEST_QUERY
         parent = items[block.lead] if block.lead is not None else line.detail if has_query else line.item
-        is_means = is_trial or block.kind == "listing" or (step.has_listings and not is_lasting)
+        is_means = is_trial or block.kind == "listing" or (may_quote and not is_lasting)
         share = (scene.leftovers if is_means and not (is_lasting and block.kind != "row") else 1) * bool(rate)
         each = worth.SEEN_NAME.get(block.kind, worth.SEEN_NAME["other"]) * near
         items.append(Item(block.text, tokens + GAP_MARK, value * share, parent, names, each, share))
@@ -90,6 +97,14 @@ def body_of(step: Step, scene: Scene, line: Line, gap: Gap) -> list[Item]:
 
 def _is_of_trial(block: Block) -> bool:
     return block.kind == "frames" or (block.kind in ("verdict", "error") and bool(TALLY.search(block.text)))
+
+
+def _is_usage(block: Block, step: Step) -> bool:
+    """How to call a program is needed for as long as the program is."""
+    if step.kind != "run" or block.kind == "listing" or block.text.count("\n") < 2:
+        return False
+    word, *others = _EXAMPLE.findall(block.text) or [""]
+    return bool(_USAGE.match(block.text) or (set(others) == {word} and word in step.title.replace(";", " ").split()))
 
 
 def _sized(step: Step, scene: Scene, gap: Gap) -> list[Sized]:
@@ -103,7 +118,7 @@ def _sized(step: Step, scene: Scene, gap: Gap) -> list[Sized]:
     elif text.lstrip()[:15].lower().startswith(("<!doctype html", "<html")):
         blocks = blocks_of([(False, shrink_with(text, 1_500, query, gap.count))])
     else:
-        blocks = blocks_of(step.runs)
+        blocks = [each._replace(kind="record") if _is_usage(each, step) else each for each in blocks_of(step.runs)]
     matches = [0.0] * len(blocks)
     if len(blocks) > 4 and step.kind == "run" and sum(block.kind in ("passage", "record") for block in blocks) > 2:
         from ctxfold.search.relevance import relevance  # it needs numpy

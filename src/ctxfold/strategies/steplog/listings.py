@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import count, groupby
 from operator import itemgetter, sub
+from typing import Literal
 
 from ctxfold.text.patterns import lazy
+
+Listed = Literal["code", "json", "hits", "paths"]
 
 _NUMBERED = lazy(r"(?m)^ {0,8}L?(\d{1,7})(?:→|\t|\| ?|: ?)(.*)")
 _ELISION = lazy(
@@ -23,8 +26,11 @@ _REPORT = lazy(
     r"TAP version \d|[#ℹ] (?:Subtest: |\w+ [\d.]+$)|Traceback \(|={5,} \w.* ={5}|=== RUN |running \d+ tests?$"
     r"|diff --git |--- \S|@@ -\d"
 )
-_FIELD = lazy(r'\s*(?:"[^"]*": |[{}\[\]],?$)')
+_FIELD = lazy(r'\s*"[^"]*": ')
+_BRACKET = lazy(r"\s*[{}\[\]],?$")
+_PATH = lazy(r"(?: *\d+ )?(?!\w+://)[^\s:=]*(?:\.[A-Za-z]\w{0,4}|/[^\s:=]*:?)$")  # as `ls`, `find` and `wc` print it
 _HEADER = lazy(r"(?m)^==> (.{1,300}) <==\n")
+_FORMS = {"code": _CODE, "json": _FIELD, "hits": _SEARCH_HIT, "paths": _PATH}
 _LEAST_CODE = 3  # lines
 _LONGEST_BREAK = 2
 
@@ -79,19 +85,26 @@ def parted(text: str) -> tuple[str, str]:
     return "\n".join(lines[first : last + 1]), "\n[…]\n".join(filter(None, [before, after]))
 
 
-def listed_runs(text: str) -> Iterator[tuple[bool, str]]:
-    """The output of a compound command in runs, each with whether it is code or hits, which can be had again."""
+def listed_runs(text: str, kinds: Collection[Listed]) -> Iterator[tuple[bool, str]]:
+    """The output of a compound command in runs, each with whether it is a listing of one of those kinds."""
     lines, is_fenced = text.splitlines(keepends=True), False
+    forms = [_FORMS[kind] for kind in kinds]
     is_listed = [False] * len(lines)
-    last = None  # listed line, if nothing has since shown that another command is printing
+    last, others = None, 0  # the last listed line, and the lines since
     for at, line in enumerate(lines):
-        is_edge = line.startswith("```")
+        is_edge = line.startswith("```") and "code" in kinds
         is_fenced ^= is_edge
-        if _REPORT.match(line) or _FIELD.match(line):
+        if (
+            _REPORT.match(line)
+            or (_FIELD.match(line) and "json" not in kinds)
+            or (last is None and _BRACKET.match(line))
+        ):
             last = None
-        elif is_fenced or is_edge or _SEARCH_HIT.match(line) or _CODE.match(line):
-            if last is not None and sum(not each.isspace() for each in lines[last + 1 : at]) <= _LONGEST_BREAK:
+        elif is_fenced or is_edge or any(form.match(line) for form in forms):
+            if last is not None and others <= _LONGEST_BREAK:
                 is_listed[last : at + 1] = [True] * (at + 1 - last)
-            last = at
+            last, others = at, 0
+        else:
+            others += not line.isspace()
     for is_listing, run in groupby(zip(is_listed, lines, strict=True), itemgetter(0)):
         yield is_listing, "".join(line for _, line in run)

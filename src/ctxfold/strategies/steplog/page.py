@@ -11,6 +11,7 @@ from ctxfold.text.patterns import lazy
 GAP = "[…]"
 TRIFLE = 30  # tokens; to leave out so little would only make the reader wonder
 
+_GAPS = lazy(r"\[…\]\n(?=\[…\])")
 _TICKS = lazy(r"`{3,}")
 _LIKE_OURS = lazy(r"(?m)^(?=#\d|\[Steps |Files? )")
 
@@ -24,7 +25,7 @@ def excerpt(items: Sequence[Item]) -> str:
     for is_chosen, run in groupby(items, lambda item: (item.is_chosen or is_nearly_whole) and item.text.strip() != GAP):
         left = "".join(item.text for item in run)
         text += left if is_chosen else GAP + ("\n" if left.endswith("\n") else " ")
-    return text.rstrip()
+    return _GAPS.sub("", text).rstrip()
 
 
 def fenced(text: str) -> str:

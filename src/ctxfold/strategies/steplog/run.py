@@ -88,7 +88,7 @@ class Run:
         for step in (step for each in self.shown for step in each.steps):
             if step.answer and step.answer[0].position not in self._gap.shrunk:
                 lines.update(*(passage for read in step.passages.values() for _, passage in read))
-                lines.update(*(each.text.split("\n") for each in step.operations if each.kind == "write"))
+                lines.update(*(each.text.split("\n") for each in step.operations if each.kind != "read"))
         return lines
 
     @cached_property

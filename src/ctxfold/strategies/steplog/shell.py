@@ -20,7 +20,8 @@ _LINES = lazy(r"(\d{1,9})(?:,(?:(\d{1,9})|[\d$+]+))?p")
 _SILENT = frozenset({"cd", "mkdir", "export", "set", "chmod", "touch", "source", "true", "sleep", "for", "done", "fi"})
 _PAGERS = frozenset({"cat", "nl", "head", "tail", "sed", "bat"})
 _SEARCHERS = frozenset({"grep", "egrep", "rg"})
-_LOOKERS = _SEARCHERS | {"ls", "find", "fd", "tree", "wc", "pwd", "which", "echo", "awk", "diff"}
+_LISTERS = frozenset({"ls", "find", "fd", "tree", "wc"})
+_LOOKERS = _SEARCHERS | _LISTERS | {"pwd", "which", "echo", "awk", "diff"}
 _GIT_LOOKS = frozenset({"status", "log", "diff", "show", "grep", "blame", "branch", "ls-files"})
 _GIT_CHANGES = frozenset(
     {"checkout", "restore", "stash", "reset", "apply", "merge", "rebase", "pull", "switch", "revert"}
@@ -35,6 +36,7 @@ class Command(NamedTuple):
     scripts: list[str]  # here-documents that are not files
     has_other_source: bool  # it may print the text of files that are not among its reads
     searches: bool  # it may print the hits of a search
+    lists: bool  # or the names of files
     ends_in_pagers: bool  # nothing else prints after the first of them
 
 
@@ -42,7 +44,8 @@ def parse(text: str) -> Command:
     outline, bodies = _without_bodies(text)
     operations: list[Operation] = []
     folder, looks, runs, scripts = "", 0, 0, []
-    has_other_source, searches, is_in_loop, printers = bool(_PRINTS_SOURCE.search(text)), False, False, list[bool]()
+    has_other_source, printers = bool(_PRINTS_SOURCE.search(text)), list[bool]()
+    searches = lists = is_in_loop = False
     for stages in _pipelines(outline):
         words, targets, is_appending = _redirected(stages[0])
         is_in_loop = words[:1] == ["do"] or (is_in_loop and words[:1] != ["done"])
@@ -57,6 +60,7 @@ def parse(text: str) -> Command:
         operations += [each._replace(path=_joined(folder, each.path)) for each in found]
         has_other_source |= not (found or targets) and _may_print_source(program, words[1:])
         searches |= program in _SEARCHERS or words[:2] == ["git", "grep"]
+        lists |= program in _LISTERS
         printers += [] if program in _SILENT or targets else [program in _PAGERS]
         if program == "cd" and words[1:]:
             folder = _joined(folder, words[1])
@@ -67,7 +71,9 @@ def parse(text: str) -> Command:
         elif program not in _SILENT and not (body and found and found[0].kind in ("write", "edit")):
             runs += 1
             scripts += [body] if body else []
-    return Command(outline, operations, looks, runs, scripts, has_other_source, searches, printers == sorted(printers))
+    return Command(
+        outline, operations, looks, runs, scripts, has_other_source, searches, lists, printers == sorted(printers)
+    )
 
 
 def _may_print_source(program: str, words: list[str]) -> bool:

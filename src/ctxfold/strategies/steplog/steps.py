@@ -15,7 +15,7 @@ from ctxfold.formats.values import as_object, either, to_json
 from ctxfold.messages import Json, Part
 from ctxfold.search import RECALL_TOOL
 from ctxfold.strategies.steplog import shell
-from ctxfold.strategies.steplog.listings import headed, listed_runs, parted, passages_in
+from ctxfold.strategies.steplog.listings import Listed, headed, listed_runs, parted, passages_in
 from ctxfold.strategies.steplog.operations import EVERY_FILE, Operation, of_file_tool
 from ctxfold.strategies.steplog.outcomes import Result, clipped, read_result, telling_line
 from ctxfold.text.names import names_in
@@ -48,7 +48,7 @@ class Step:
     detail: str = ""  # what that leaves out
     result: Result = field(default_factory=lambda: Result(""))
     output: str = ""  # the result without the text of any file
-    has_listings: bool = False  # it reads or searches, so an error in its output may be a quotation
+    listed: set[Listed] = field(default_factory=set)  # what its output may hold that could be had again
     operations: list[Operation] = field(default_factory=list)
     names: set[str] = field(default_factory=set)  # in the call
     remembered: dict[str, Any] = field(default_factory=dict)
@@ -56,6 +56,11 @@ class Step:
     @property
     def is_in_users_role(self) -> bool:
         return bool(self.answer and self.answer[0].message.role == "user")
+
+    @property
+    def has_listings(self) -> bool:
+        """Then an error in its output may be a quotation."""
+        return bool(self.listed)
 
     @property
     def is_short(self) -> bool:
@@ -72,7 +77,7 @@ class Step:
     def runs(self) -> list[tuple[bool, str]]:
         """Its output in runs, each with whether that only lists what files hold."""
         if self.has_listings and self.kind == "run":
-            return list(listed_runs(self.output))
+            return list(listed_runs(self.output, self.listed))
         return [(self.has_listings and not self.result.has_failed, self.output)]
 
     def forget(self) -> None:
@@ -170,7 +175,7 @@ def _read(step: Step) -> Step:
         _read_file_tool(step, operations, arguments)
     else:
         step.kind = "recall" if call.name.endswith(RECALL_TOOL) else "look" if tool in clients.SEARCHERS else "run"
-        step.has_listings = step.kind == "look"
+        step.listed = {"hits"} if step.kind == "look" else set()
         step.title = f"{call.name or 'then came'} {clipped(spelled := _spelled(arguments), CALL)}".rstrip()
         step.detail = spelled if len(spelled) > CALL else ""
     return step
@@ -220,7 +225,13 @@ def _read_command(step: Step, text: str) -> None:
         f"{'$' if step.call.name == '$' else step.call.name} {clipped(command.outline.replace(chr(10), ' ⏎ '), CALL)}"
     )
     step.title += _hidden_writes(writes, command.outline)
-    step.has_listings = bool(reads) or command.searches or command.has_other_source
+    may_hold: dict[Listed, object] = {
+        "code": reads or command.has_other_source,
+        "json": any(each.path.endswith(".json") for each in reads),
+        "hits": command.searches,
+        "paths": command.lists,
+    }
+    step.listed = {kind for kind, is_possible in may_hold.items() if is_possible}
     step.detail = text if command.scripts or len(command.outline) > CALL else ""
     if not step.answer or clients.REFUSAL.match(output) or step.answer[1].text.startswith("<tool_use_error>"):
         return

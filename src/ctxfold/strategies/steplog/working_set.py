@@ -126,8 +126,9 @@ class WorkingSet:
         """A file needs no copy if a message that is still `in_view` wrote all of it."""
         wanted = (copy for copy in self._copies if not copy.file.written_at or copy.file.written_at not in in_view)
         copies = {copy.file: text for copy in wanted if (text := copy.text(end))}
-        earlier = [(file, item) for file, item in self._mentions if file.step.entry.position < end]
-        lists = [_listed(state, [pair for pair in earlier if pair[0].state == state]) for state in worth.FILE_LINE]
+        lists = [
+            _listed(state, [pair for pair in self._mentions if pair[0].state == state]) for state in worth.FILE_LINE
+        ]
         return "\n".join(filter(None, [*lists, *copies.values()]))
 
     def _blocks(

@@ -92,7 +92,10 @@ def of_leftovers(room: int) -> float:
 
 
 def of_line(step: Step) -> float:
-    return STEP_LINE["failed" if step.result.has_failed and step.kind == "run" else step.kind]
+    if step.kind != "run":
+        return STEP_LINE[step.kind]
+    also_edits = any(each.kind not in ("read", "run") for each in step.operations)
+    return STEP_LINE["failed" if step.result.has_failed else "run"] + STEP_LINE["edit"] * also_edits
 
 
 def of_document(tokens: int) -> float:
