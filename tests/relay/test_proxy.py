@@ -14,6 +14,7 @@ import pytest
 
 from ctxfold import Context, CtxfoldError
 from ctxfold.archive import open_archive
+from ctxfold.conversation.fit import Fit
 from ctxfold.relay import limits
 from tests.relay.agents import AGENTS, APIS
 from tests.relay.harness import Reader, chat, eventually, http, long_chat, posts, proxy, read_file, serve
@@ -362,3 +363,11 @@ def test_an_offer_of_http_2_costs_no_body(fake, tmp_path):
     """Java's client makes one with every plain request."""
     with serve(fake.url, "--store", tmp_path / "a.db") as (url, _):
         assert chat(url, HELLO, connection="Upgrade", upgrade="h2c").is_success and posts(fake)[-1].body == HELLO
+
+
+def test_a_reply_does_not_wait_for_the_reading_ahead(url, monkeypatch):
+    has_reply, read = threading.Event(), []
+    monkeypatch.setattr(Fit, "read_ahead", lambda fit: read.append((has_reply.wait(30), fit.length)))
+    assert chat(url, body := long_chat()).is_success
+    has_reply.set()
+    eventually(lambda: (True, len(body["messages"])) in read)

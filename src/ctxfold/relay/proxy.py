@@ -26,6 +26,7 @@ from ctxfold.relay.sessions import OWNER_HEADER
 from ctxfold.relay.sse import to_wire
 from ctxfold.relay.transport import AsyncTransport
 from ctxfold.relay.upstream import below, upstream_url
+from ctxfold.relay.waiting import pool
 
 RETENTION_DAYS = 30.0
 
@@ -106,6 +107,8 @@ class Proxy:
             watch = asyncio.ensure_future(request.receive())  # after the body, only a disconnect can come
             watch.add_done_callback(lambda _: tally.is_over or delivery.cancel())
             delivery.add_done_callback(lambda _: watch.cancel())
+        if tally.fit:
+            pool(is_fit=True).submit(tally.fit.read_ahead)  # while the agent runs its tools
 
     def _output(self, request: httpx2.Request, tally: Tally) -> Output:
         if route := route_at_a_proxy(request):
