@@ -10,7 +10,7 @@ RUN = Path(__file__).with_name("support-desk.json.xz")
 
 
 @pytest.mark.parametrize(
-    ("budget", "most_cost", "most_blind"), [("auto", 0.86, 0), (16_000, 0.82, 1), (12_000, 0.56, 1)]
+    ("budget", "most_cost", "most_blind"), [("auto", 0.86, 0), (16_000, 0.8, 1), (12_000, 0.56, 1)]
 )
 def test_the_default_fold_gets_no_dearer_and_no_blinder(budget, most_cost, most_blind):
     comparison = replay(RUN, budget, strategies=[], budgets=[])

@@ -368,6 +368,7 @@ def test_an_offer_of_http_2_costs_no_body(fake, tmp_path):
 def test_a_reply_does_not_wait_for_the_reading_ahead(url, monkeypatch):
     has_reply, read = threading.Event(), []
     monkeypatch.setattr(Fit, "read_ahead", lambda fit: read.append((has_reply.wait(30), fit.length)))
-    assert chat(url, body := long_chat()).is_success
+    body = long_chat()
+    assert chat(url, body).is_success
     has_reply.set()
     eventually(lambda: (True, len(body["messages"])) in read)

@@ -114,6 +114,61 @@ def test_a_programs_short_answer_outlasts_the_source_beside_it():
     assert "swordfish" in text_in(view)
 
 
+def policy(name, clauses=30):
+    return f"# {name}\n\n" + "".join(f"第 {n} 条：{name}的，按实付的 {n}% 退款，运费不退。\n" for n in range(clauses))
+
+
+def batch(name, *numbers):
+    """A desk's request: one command prints a policy, some letters and their orders."""
+    letters = "\n".join(f"==> letters/L{n}.txt <==\n请把第 {n} 号的钱退给我，我已经等了很久了。\n" for n in numbers)
+    orders = "".join(f"== 订单 QH2503000{n} ==\n" + f"  03-1{n % 9} 快递员正在派送\n" * 150 for n in numbers)
+    command = f"cat {name}.md; tail -n +1 letters/L*; python desk.py order"
+    return [
+        [user(f"接着办{name}的信，规定在 {name}.md 里。")],
+        bash(f"read{numbers[0]}", command, policy(name, 12) + letters + orders),
+        bash(f"pay{numbers[0]}", "python desk.py refund", f"退款成功\n流水号 TK9000{numbers[0]}"),
+    ]
+
+
+def test_finished_cases_leave_their_serials_and_rules_but_not_their_letters_or_headings():
+    [view, *_] = views([*batch("returns", 11, 12, 13), *batch("delays", 14, 15, 16), *batch("prices", 17, 18, 19)])
+    finished = text_in(view)
+    assert "TK900011" in finished and f"File returns.md, as of #1:\n```\n{policy('returns', 12)}```" in finished
+    assert "第 11 号" not in finished and "QH250300012" not in finished
+
+
+def test_no_clause_of_a_document_is_quoted_alone_as_a_measurement():
+    mixed = bash("mixed", "cat returns.md; python desk.py ledger", policy("退货") + "合计 12 元")
+    [view] = views([[user("看看规定。")], mixed, edit("a"), *work("a", "bb", "c", "d")])
+    assert "desk.py ledger" in text_in(view) and "运费不退" not in text_in(view)
+
+
+def test_the_first_programs_answer_is_not_drowned_by_the_next():
+    orders = "".join(f"order {n} of a kettle is on its way to city {n % 7}\n" for n in range(150))
+    opened = bash("open", "./desk open; ./desk orders", f"Shift opened\nThe till holds 7122.67\n\n{orders}")
+    [view] = views([[user("Open the desk.")], opened, *work("a", "bb", "c", "d")])
+    assert "7122.67" in text_in(view) and "order 80 " not in text_in(view)
+
+
+def test_each_program_of_a_long_command_keeps_its_new_id():
+    command = "; ".join(f"./desk refund {n} '{'退货，金卡会员，免运费。' * 3}'" for n in range(7))
+    paid = bash("pay", command, "".join(f"connecting\nserial TK90001{n}\nnotified\n" for n in range(7)))
+    *_, view = views([[user("Pay them all.")], paid, *work(*"abcdefghijkl")])
+    assert all(f"TK90001{n}" in text_in(view) for n in range(7))
+
+
+def test_the_time_of_a_passed_test_is_no_measurement():
+    passed = "".join(f"  ✔ converts case {n} (0.{n}13ms)\n" for n in range(40)) + "ℹ pass 40\nℹ fail 0"
+    [view] = views([[user("Test it.")], bash("t", "node --test", passed), *work("a", "bb", "c", "d")])
+    assert "pass 40" in text_in(view) and "converts case" not in text_in(view)
+
+
+def test_an_unseen_change_does_not_bring_back_a_finished_requests_copy():
+    change = bash("change", "sed -i s/rows/lines/ a.py; make", "compiling, which takes a while\n" * 1_200)
+    [view] = views([*work("a", "bb"), [user("Now rename the rows.")], change, bash("last", "make", "built\n" * 500)])
+    assert "a.py" in text_in(view) and "OUTDATED" not in text_in(view)
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", ["chat", "anthropic"])
 def test_reading_ahead_changes_no_view(name, seed):

@@ -166,7 +166,7 @@ class TestResults:
 
     def test_a_failure_is_not_put_down_to_a_line_that_reports_none(self):
         shown = folded(
-            *step("t", "bash", "created OPS-4417\n2 watchers notified\n[exit 1]", command="ticket A; grep b")
+            *step("t", "bash", "created OPS-4417\n2 watchers notified\n[exit 1]", command="ticket A; test -f b")
         )
         assert "→ exit 1" in shown and "exit 1: 2 watchers" not in shown
 

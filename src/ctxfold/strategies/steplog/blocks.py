@@ -26,11 +26,13 @@ _BARE = lazy(r"(?!(?:true|false|null|-?[\d.]+)$)[^\s\"{}\[\](),:][^\n\"{}\[\](),
 _ID = lazy(r"(?=.*\d)(?![\d.]+$)[\w#./-]{5,60}|[A-Z]{6}")
 _ITEM = lazy(r"(?:[-*] |\d{1,3}[.)] )\S")
 _HEADING = lazy(r"#{1,6} |\*\*[^*\n]{1,80}\*\*:?\s*$")
+_BANNER = lazy(r"([=-]{2,}+)>? \S.*\1$")
+_PASSED = lazy(r"\s*+(?:[✔✓√] |--- PASS: |duration_ms: )")  # one test, whose time is no measurement
 _COLUMNS, _COMMAS = lazy(r" *\| *|\t| {2,}"), lazy(r",(?! )")
 _BY_COMMAS = 1_000  # added to such a row's width, so that it matches no other kind
 _RULE = lazy(r"[-+|:= ]{3,}$")
 _MEASURE = lazy(r"\d ?(?:[mµn]s|[KMG]i?B|%|\w{1,4}/s)(?![A-Za-z\]])|\d\.\d+ s\b")
-_NEW_ID = lazy(r"(?a)\b[A-Z]{2,10}(?:-\d{2,}|\d{6,})\b|\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}\b|https?://")
+NEW_ID = lazy(r"(?a)\b[A-Z]{2,10}(?:-\d{2,}|\d{6,})\b|\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}\b|https?://")
 _DEPENDENT = lazy(r"(?i)\s*(?:(?:it|its|this|these|they|he|she|that|however|but)\b|[其该此这它他她但])")
 _FRAME = lazy(r'Traceback \(|\s+File ".*", line \d|\s+at \S.*(?::\d+|\))\s*$|\S+:\d+: in \S+$|goroutine \d+ \[')
 _EXCEPTION = lazy(r"[\w.]+(?:: |$)")
@@ -235,9 +237,13 @@ def _width(line: str) -> int:
 def _kind_of(line: str, severity: int) -> Kind:
     if line.rstrip().endswith((":", "：")) and not line[0].isspace() and len(line) < 100:
         return "lead"
+    if _PASSED.match(line):
+        return "lines"
     if severity >= ERROR:
         return "error"
-    if severity != WARNING and _NEW_ID.search(line):
+    if _BANNER.match(line) and not VERDICT.search(line):
+        return "lead"
+    if severity != WARNING and NEW_ID.search(line):
         return "value"
     return "verdict" if VERDICT.search(line) else "figures" if _MEASURE.search(line) else "lines"
 

@@ -49,6 +49,12 @@ class File:
     was_run: bool = False
     written_at: int = 0  # the position of a call that holds all its current text
 
+    @property
+    def age_of_copy(self) -> int:
+        """A change that the copy does not show makes it no newer."""
+        ages = (touch.age for each in self.passages for touch in each.touches) if self.changed_by else ()
+        return min(ages, default=self.age)
+
     def take(self, new: Passage) -> None:
         """Newer lines take the place of what they overlap."""
         kept = []

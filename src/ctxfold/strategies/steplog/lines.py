@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ctxfold import clients
 from ctxfold.fold.draft import Gap
 from ctxfold.strategies.steplog import worth
-from ctxfold.strategies.steplog.blocks import Block, blocks_of, ids_by_field, paragraphs_of
+from ctxfold.strategies.steplog.blocks import NEW_ID, Block, blocks_of, ids_by_field, paragraphs_of
 from ctxfold.strategies.steplog.choice import Item
+from ctxfold.strategies.steplog.listings import FILE_TEXT
 from ctxfold.strategies.steplog.outcomes import TALLY
 from ctxfold.strategies.steplog.steps import Step
 from ctxfold.text.names import names_in
@@ -51,6 +51,7 @@ class Line:
     detail: Item | None = None
     index: Item | None = None  # the ids in a result that is JSON
     body: list[Item] = field(default_factory=list)
+    new_ids: dict[str, float] = field(default_factory=dict)  # with their worth, wherever they are shown
     repeated_at: str = ""
 
 
@@ -74,21 +75,26 @@ def body_of(step: Step, scene: Scene, line: Line, gap: Gap) -> list[Item]:
     passing = lasting * worth.fading(scene.age, "step", worth.OLD_OUTPUT) * heed
     near = worth.fading(scene.age, "name", 0.15)
     items: list[Item] = []
-    values = sum(each.block.kind == "value" for each in step.remembered["blocks"])
+    values = sum(each.block.kind == "value" for each in step.remembered["blocks"]) / (step.printers.count("r") or 1)
     # Prose from a file cannot be told from what a program says, except that there is more of it.
-    may_quote = (
-        "code" in step.listed and sum(len(text) for is_listing, text in step.runs if not is_listing) > OWN_OUTPUT
-    )
+    unlisted = sum(len(text) for is_listing, text in step.runs if not is_listing)
+    may_quote = unlisted > OWN_OUTPUT and not FILE_TEXT.isdisjoint(step.listed)
     # Once the work is done, the line of a test run or a crash says enough.
     is_trial = step.result.has_failed or any(_is_of_trial(each.block) for each in step.remembered["blocks"])
     for block, tokens, names, rate in step.remembered["blocks"]:
         is_lasting, is_looked_up = is_unique and block.kind in _LASTING, block.kind == "listing" or not is_unique
         value = tokens * rate * (lasting if is_lasting else passing * (worth.LOOKED_UP if is_looked_up else 1))
         if is_unique and block.kind == "value" and values <= worth.USUAL_VALUES:
-            value += scene.emphasis * worth.NEW_VALUE / values
+            ids, whole = list(filter(NEW_ID.search, names)), scene.emphasis * worth.NEW_VALUE / max(values, 1)
+            line.new_ids |= {name: whole / len(ids) for name in ids}
+            value += 0 if ids else whole
         has_query = block.kind == "row" and line.detail and len(step.detail) <= LONGEST_QUERY
         parent = items[block.lead] if block.lead is not None else line.detail if has_query else line.item
-        is_means = is_trial or block.kind == "listing" or (may_quote and not is_lasting)
+        is_means = (
+            is_trial
+            or block.kind == "listing"
+            or (may_quote and not is_lasting and not (step.has_prelude and not items))
+        )
         share = (scene.leftovers if is_means and not (is_lasting and block.kind != "row") else 1) * bool(rate)
         each = worth.SEEN_NAME.get(block.kind, worth.SEEN_NAME["other"]) * near
         items.append(Item(block.text, tokens + GAP_MARK, value * share, parent, names, each, share))
@@ -110,10 +116,9 @@ def _is_usage(block: Block, step: Step) -> bool:
 def _sized(step: Step, scene: Scene, gap: Gap) -> list[Sized]:
     from ctxfold.shrink import shrink_with
 
-    text, is_report = step.output, clients.tool_key(step.call.name) in clients.REPORTERS
-    request, before, said = scene.query
+    text, (request, before, said) = step.output, scene.query
     query = "\n".join([step.call.readable[:300], request, before, said[-300:]])
-    if is_report:
+    if step.is_report:
         blocks = paragraphs_of(text)
     elif text.lstrip()[:15].lower().startswith(("<!doctype html", "<html")):
         blocks = blocks_of([(False, shrink_with(text, 1_500, query, gap.count))])
@@ -127,7 +132,7 @@ def _sized(step: Step, scene: Scene, gap: Gap) -> list[Sized]:
     if len(blocks) > MOST_BLOCKS:
         blocks, matches = _thinned(blocks, matches)
     sizes = [gap.count(block.text) for block in blocks]
-    rates = worth.of_output(blocks, sum(sizes), matches, is_report)
+    rates = worth.of_output(blocks, sum(sizes), matches, step)
     return [Sized(*row) for row in zip(blocks, sizes, (names_in(block.text) for block in blocks), rates, strict=True)]
 
 

@@ -9,7 +9,8 @@ from typing import Literal
 
 from ctxfold.text.patterns import lazy
 
-Listed = Literal["code", "json", "hits", "paths"]
+Listed = Literal["code", "prose", "json", "hits", "paths"]
+FILE_TEXT = frozenset({"code", "prose"})
 
 _NUMBERED = lazy(r"(?m)^ {0,8}L?(\d{1,7})(?:→|\t|\| ?|: ?)(.*)")
 _ELISION = lazy(
@@ -29,8 +30,8 @@ _REPORT = lazy(
 _FIELD = lazy(r'\s*"[^"]*": ')
 _BRACKET = lazy(r"\s*[{}\[\]],?$")
 _PATH = lazy(r"(?: *\d+ )?(?!\w+://)[^\s:=]*(?:\.[A-Za-z]\w{0,4}|/[^\s:=]*:?)$")  # as `ls`, `find` and `wc` print it
-_HEADER = lazy(r"(?m)^==> (.{1,300}) <==\n")
-_FORMS = {"code": _CODE, "json": _FIELD, "hits": _SEARCH_HIT, "paths": _PATH}
+_PROSE = lazy(r"#{1,6} |\||.*[。！？]|.{30,}[a-z][.:](?: [A-Z]|$)")
+_FORMS = {"code": _CODE, "prose": _PROSE, "json": _FIELD, "hits": _SEARCH_HIT, "paths": _PATH}
 _LEAST_CODE = 3  # lines
 _LONGEST_BREAK = 2
 
@@ -52,21 +53,6 @@ def passages_in(text: str, start: int | None, must_be_numbered: bool = False) ->
             if not is_elision and any(kept := list(run_)):
                 yield start, kept
                 start = None
-
-
-def headed(text: str, ends_in_files: bool) -> tuple[dict[str, str], str]:
-    """The files that `head` and `tail` print under their names, and all else.
-
-    Another command's output may follow the last file of each, so that one counts only if none does.
-    """
-    rest, *pieces = _HEADER.split(text)
-    files, others = {}, [rest]
-    for at, (path, body) in enumerate(zip(pieces[::2], pieces[1::2], strict=True), 1):
-        if ends_in_files or (body.endswith("\n\n") and 2 * at < len(pieces)):
-            files[path] = body.rstrip("\n")
-        else:
-            others.append(f"==> {path} <==\n{body}")
-    return files, "\n[…]\n".join(filter(None, (each.strip("\n") for each in others)))
 
 
 def parted(text: str) -> tuple[str, str]:
@@ -92,7 +78,7 @@ def listed_runs(text: str, kinds: Collection[Listed]) -> Iterator[tuple[bool, st
     is_listed = [False] * len(lines)
     last, others = None, 0  # the last listed line, and the lines since
     for at, line in enumerate(lines):
-        is_edge = line.startswith("```") and "code" in kinds
+        is_edge = line.startswith("```") and not FILE_TEXT.isdisjoint(kinds)
         is_fenced ^= is_edge
         if (
             _REPORT.match(line)

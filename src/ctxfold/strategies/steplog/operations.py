@@ -11,6 +11,7 @@ from ctxfold.messages import Json
 from ctxfold.text.patterns import lazy
 
 EVERY_FILE = "*"
+DOCUMENTS = (".md", ".txt", ".rst", ".eml")
 
 _PATCHED = lazy(r"(?m)^\*\*\* (Update|Add|Delete) File: (.+)\n?")
 _HUNK = lazy(r"(?m)^@@.*\n?")

@@ -73,15 +73,16 @@ class Run:
 
     def attention(self) -> Attention:
         run = self.stretches
-        texts = [each.words[:8_000] for each in run if each.words][-2:]
+        requests = [each.words[:8_000] for each in run if each.words] or [""]
+        texts = requests[-2:]
         planning = [each for each in run if any(piece.kind == "plan" for piece in each.pieces)]
         texts += [step.call.text for each in planning for step in each.steps][-1:]
         for stretch in run[-TALK:]:
             texts += [stretch.said, *(step.title for step in stretch.steps if step.kind in ("look", "run"))]
             texts += [step.output[-1_500:] for step in stretch.steps if step.result.has_failed or step.kind == "look"]
         *_, last_age, open_age = len(run), *(len(run) - 1 - start for start in self._starts_of_work)
-        focus = set(_WORD.findall("\n".join(texts)))
-        return Attention(focus, open_age, last_age, self._lines_in_view(), worth.of_leftovers(self._gap.most))
+        focus, leftovers = set(_WORD.findall("\n".join(texts))), worth.of_leftovers(self._gap.most)
+        return Attention(focus, requests[0], open_age, last_age, self._lines_in_view(), leftovers)
 
     def _lines_in_view(self) -> set[str]:
         lines = {""}

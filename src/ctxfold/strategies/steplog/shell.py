@@ -14,11 +14,13 @@ _HERE = lazy(r"(?<!<)<<-? ?(['\"]?)(\w{1,40})\1")
 _TOKEN = lazy(r"""\d?>>?(?:&\d)?|&&|\|\||<<-?|[;|&<\n]|(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|[^\s'"\\;&|<>])++""")
 _PATH = lazy(r"[\w./@~+-]{1,300}")
 _PRINTS_SOURCE = lazy(r"getsource\(| --diff\b")
+_STOPS_EARLY = lazy(r"\bset -|\bexit\b")
 _PRINT = lazy(r"[\d/].*p")  # one of sed's commands
 _LINES = lazy(r"(\d{1,9})(?:,(?:(\d{1,9})|[\d$+]+))?p")
 
 _SILENT = frozenset({"cd", "mkdir", "export", "set", "chmod", "touch", "source", "true", "sleep", "for", "done", "fi"})
-_PAGERS = frozenset({"cat", "nl", "head", "tail", "sed", "bat"})
+_PRINTERS = {"cat": "c", "head": "h", "tail": "h", "nl": "p", "sed": "p", "bat": "p"}
+_PAGERS = frozenset(_PRINTERS)
 _SEARCHERS = frozenset({"grep", "egrep", "rg"})
 _LISTERS = frozenset({"ls", "find", "fd", "tree", "wc"})
 _LOOKERS = _SEARCHERS | _LISTERS | {"pwd", "which", "echo", "awk", "diff"}
@@ -37,16 +39,17 @@ class Command(NamedTuple):
     has_other_source: bool  # it may print the text of files that are not among its reads
     searches: bool  # it may print the hits of a search
     lists: bool  # or the names of files
-    ends_in_pagers: bool  # nothing else prints after the first of them
+    printers: str  # a letter for each part that may print: c(at), h(ead) or tail, another p(ager), l(ook), r(un)
+    ends_in_search: bool  # then a status of 1 says only that it found nothing
 
 
 def parse(text: str) -> Command:
     outline, bodies = _without_bodies(text)
     operations: list[Operation] = []
     folder, looks, runs, scripts = "", 0, 0, []
-    has_other_source, printers = bool(_PRINTS_SOURCE.search(text)), list[bool]()
-    searches = lists = is_in_loop = False
-    for stages in _pipelines(outline):
+    has_other_source, printers = bool(_PRINTS_SOURCE.search(text)), ""
+    searches = lists = is_in_loop = ends_in_search = False
+    for joint, stages in _pipelines(outline):
         words, targets, is_appending = _redirected(stages[0])
         is_in_loop = words[:1] == ["do"] or (is_in_loop and words[:1] != ["done"])
         words = words[1:] if words[:1] in (["do"], ["then"], ["else"]) else words
@@ -61,18 +64,21 @@ def parse(text: str) -> Command:
         has_other_source |= not (found or targets) and _may_print_source(program, words[1:])
         searches |= program in _SEARCHERS or words[:2] == ["git", "grep"]
         lists |= program in _LISTERS
-        printers += [] if program in _SILENT or targets else [program in _PAGERS]
+        is_look = program in _LOOKERS or (program == "git" and not _GIT_LOOKS.isdisjoint(words[1:3]))
+        printers += "" if program in _SILENT or targets else _PRINTERS.get(program, "l" if is_look else "r")
+        ends_in_search = joint != "&&" and not _SEARCHERS.isdisjoint(stages[-1][:1])
         if program == "cd" and words[1:]:
             folder = _joined(folder, words[1])
-        elif program in _LOOKERS or (program == "git" and not _GIT_LOOKS.isdisjoint(words[1:3])):
+        elif is_look:
             looks += 1
         elif program in _PAGERS:
             looks += not found
         elif program not in _SILENT and not (body and found and found[0].kind in ("write", "edit")):
             runs += 1
             scripts += [body] if body else []
+    ends_in_search &= not _STOPS_EARLY.search(outline)
     return Command(
-        outline, operations, looks, runs, scripts, has_other_source, searches, lists, printers == sorted(printers)
+        outline, operations, looks, runs, scripts, has_other_source, searches, lists, printers, ends_in_search
     )
 
 
@@ -99,13 +105,14 @@ def _without_bodies(text: str) -> tuple[str, list[str]]:
     return "\n".join(outline), bodies
 
 
-def _pipelines(outline: str) -> Iterator[list[list[str]]]:
-    stages: list[list[str]] = [[]]
+def _pipelines(outline: str) -> Iterator[tuple[str, list[list[str]]]]:
+    """Each with the token that joins it to the one before."""
+    joint, stages = "", [list[str]()]
     for token in [*_TOKEN.findall(outline.replace("\\\n", " ")), ";"]:
         if token in (";", "&&", "||", "&", "\n"):
             if stages[0]:
-                yield stages
-            stages = [[]]
+                yield joint, stages
+                joint, stages = token, [[]]
         elif token == "|":
             stages.append([])
         else:

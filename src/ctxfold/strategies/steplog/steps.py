@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
 from typing import Any, Literal
 
 from ctxfold import clients
@@ -15,9 +14,10 @@ from ctxfold.formats.values import as_object, either, to_json
 from ctxfold.messages import Json, Part
 from ctxfold.search import RECALL_TOOL
 from ctxfold.strategies.steplog import shell
-from ctxfold.strategies.steplog.listings import Listed, headed, listed_runs, parted, passages_in
-from ctxfold.strategies.steplog.operations import EVERY_FILE, Operation, of_file_tool
+from ctxfold.strategies.steplog.listings import Listed, listed_runs, passages_in
+from ctxfold.strategies.steplog.operations import DOCUMENTS, EVERY_FILE, Operation, of_file_tool
 from ctxfold.strategies.steplog.outcomes import Result, clipped, read_result, telling_line
+from ctxfold.strategies.steplog.printed import DATA_FILE, FILE_ERROR, files_in
 from ctxfold.text.names import names_in
 from ctxfold.text.patterns import lazy
 
@@ -27,12 +27,9 @@ LAST_LINES = 8
 
 _FENCED = lazy(r"(?s)```\w*\n(.*?)\n?```")
 _SHELL_TOOL = lazy(r"bash|shell|exec|command|terminal|^sh$|^run$")
-_DATA_FILE = lazy(r"\.(?:log|out|err|[ct]sv|jsonl)$")  # read for its errors and rows, as any output is
-_HEADS = lazy(r"\b(?:head|tail) ")
 _NOT_EDITED = lazy(
     r"(?i)\b(?:not (?:be )?found|not (?:been read|exist|unique|appear)|no changes|\d+ (?:matches|occurrences) of)"
 )
-_WRITE_ERROR = lazy(r"(?:No such file or directory|Permission denied|cannot overwrite|Read-only file system)")
 
 # "look" can be had again by asking again, and "run" perhaps not.
 Kind = Literal["read", "edit", "look", "run", "recall"]
@@ -49,6 +46,7 @@ class Step:
     result: Result = field(default_factory=lambda: Result(""))
     output: str = ""  # the result without the text of any file
     listed: set[Listed] = field(default_factory=set)  # what its output may hold that could be had again
+    printers: str = ""  # those of its command
     operations: list[Operation] = field(default_factory=list)
     names: set[str] = field(default_factory=set)  # in the call
     remembered: dict[str, Any] = field(default_factory=dict)
@@ -56,6 +54,16 @@ class Step:
     @property
     def is_in_users_role(self) -> bool:
         return bool(self.answer and self.answer[0].message.role == "user")
+
+    @property
+    def is_report(self) -> bool:
+        """A subagent's."""
+        return clients.tool_key(self.call.name) in clients.REPORTERS
+
+    @property
+    def has_prelude(self) -> bool:
+        """Whether its output opens with one program's, and goes on with another's."""
+        return self.printers.startswith("r") and len(self.printers) > 1
 
     @property
     def has_listings(self) -> bool:
@@ -206,7 +214,7 @@ def _read_file_tool(step: Step, operations: list[Operation], arguments: Json) ->
         step.result = step.result._replace(has_failed=True)
     if step.result.has_failed or not step.answer:
         return
-    if is_read and _DATA_FILE.search(paths):
+    if is_read and DATA_FILE.search(paths):
         step.kind = "look"
     elif not is_read:
         # Some clients answer an edit with the lines around it.
@@ -218,7 +226,9 @@ def _read_file_tool(step: Step, operations: list[Operation], arguments: Json) ->
 
 def _read_command(step: Step, text: str) -> None:
     command, output = shell.parse(text), step.result.text
-    reads = [each for each in command.operations if each.kind == "read" and not _DATA_FILE.search(each.path)]
+    if command.ends_in_search and step.result.status == 1:
+        step.result = Result(output)
+    reads = [each for each in command.operations if each.kind == "read" and not DATA_FILE.search(each.path)]
     writes = [each for each in command.operations if each.kind in ("write", "append", "edit", "change")]
     step.kind = "run" if command.runs else "edit" if writes else "read" if reads and not command.looks else "look"
     step.title = (
@@ -226,32 +236,26 @@ def _read_command(step: Step, text: str) -> None:
     )
     step.title += _hidden_writes(writes, command.outline)
     may_hold: dict[Listed, object] = {
-        "code": reads or command.has_other_source,
+        "code": command.has_other_source or not all(each.path.endswith(DOCUMENTS) for each in reads),
+        "prose": any(each.path.endswith(DOCUMENTS) for each in reads),
         "json": any(each.path.endswith(".json") for each in reads),
         "hits": command.searches,
         "paths": command.lists,
     }
     step.listed = {kind for kind, is_possible in may_hold.items() if is_possible}
+    step.printers = command.printers
     step.detail = text if command.scripts or len(command.outline) > CALL else ""
     if not step.answer or clients.REFUSAL.match(output) or step.answer[1].text.startswith("<tool_use_error>"):
         return
-    is_doubtful = step.result.has_failed and (not command.runs or bool(_WRITE_ERROR.search(output[:300])))
+    is_doubtful = step.result.has_failed and (not command.runs or bool(FILE_ERROR.search(output[:300])))
     is_doubtful |= bool(writes) and 'File "<stdin>"' in output
-    source = ""
-    files, rest = headed(output, command.ends_in_pagers) if "==> " in output and _HEADS.search(text) else ({}, "")
-    if files and not any(map(_DATA_FILE.search, files)):
-        step.output, start = rest, 1 if "+1 " in text else None
-        step.operations += [
-            Operation("read", path, body, start=start, is_whole=bool(start)) for path, body in files.items()
-        ]
-    elif reads and not (is_doubtful or command.has_other_source):
-        is_alone = not (command.runs or command.looks or _WRITE_ERROR.search(output))
-        source, step.output = (output, "") if is_alone else parted(output)
-    for each in command.operations:
-        if each.kind != "read":
-            step.operations.append(Operation("change", each.path) if is_doubtful and each.kind != "run" else each)
-        elif source and each is reads[0]:
-            step.operations += _shared_out(reads, source, is_all=not step.output)
+    brought, step.output = files_in(output, command, reads, is_doubtful)
+    place = command.operations.index(reads[0]) if reads else 0
+    for each in (*command.operations[:place], *brought, *command.operations[place:]):
+        if each.kind in ("read", "run"):
+            step.operations += [each] * (each.kind == "run" or bool(each.text))
+        else:
+            step.operations.append(Operation("change", each.path) if is_doubtful else each)
 
 
 def _hidden_writes(writes: list[Operation], outline: str) -> str:
@@ -260,19 +264,6 @@ def _hidden_writes(writes: list[Operation], outline: str) -> str:
     paths = dict.fromkeys(each.path for each in writes if each.kind in ("edit", "change") or each in hidden)
     verb = "may change" if any(each.kind == "change" for each in hidden) else "changes"
     return f" ({verb} {clipped(', '.join(paths))})" if hidden else ""
-
-
-def _shared_out(reads: list[Operation], source: str, is_all: bool) -> list[Operation]:
-    """Each read with its part of the source, if the lengths show where one ends. Only a file's last may be short."""
-    lines, lengths = source.split("\n"), [each.length or 0 for each in reads]
-    paths, starts = dict.fromkeys(each.path for each in reads), [each.start or 0 for each in reads]
-    is_in_order = len(paths) == 1 and starts == sorted(starts) and all(lengths[:-1])
-    if is_all and (is_in_order or (all(lengths) and sum(lengths) == len(lines))):
-        firsts = [0, *accumulate(lengths[:-1])]
-        parts = ["\n".join(lines[first:end]) for first, end in zip(firsts, [*firsts[1:], None], strict=True)]
-        return [each._replace(text=part) for each, part in zip(reads, parts, strict=True) if part]
-    is_whole = len(paths) == len(reads) and reads[0].is_whole
-    return [Operation("read", " + ".join(paths), source, is_whole=is_whole, is_run_together=len(reads) > 1)]
 
 
 def _spelled(arguments: Json, is_named: bool = False) -> str:

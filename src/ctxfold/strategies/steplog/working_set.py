@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -12,6 +13,7 @@ from ctxfold.fold.draft import Gap
 from ctxfold.strategies.steplog import worth
 from ctxfold.strategies.steplog.choice import Item
 from ctxfold.strategies.steplog.files import EDITED, SHORT_FILE, File, Passage
+from ctxfold.strategies.steplog.operations import DOCUMENTS
 from ctxfold.strategies.steplog.page import GAP, fenced
 from ctxfold.text.names import names_in
 from ctxfold.text.patterns import lazy
@@ -19,6 +21,7 @@ from ctxfold.text.patterns import lazy
 SHORTEST, LONGEST = 6, 20  # lines of a block
 SHORT_SCRIPT = 80
 SAMPLE = 60
+SERIES = 3  # files whose paths differ only by their numbers
 HEADER, MENTION, GAP_MARK = 22, 7, 4  # tokens
 
 _DEFINITION = lazy(
@@ -26,6 +29,7 @@ _DEFINITION = lazy(
     r"(?:(?:def|class|function|func|fn|fun|interface|struct|enum|trait|impl|type|module|sub) +(?:\([^)]*\) *)?(\w+)"
     r"|(?=.*+(?<=\{))(?!(?:if|else|for|while|switch|catch|return|do)\b)(?:[\w<>\[\]*&:,]+ ){0,3}(\w+)\([^;]*\{$)"
 )
+_NUMBER = lazy(r"\d+")
 _PREAMBLE = ("//", "#", "/*", "*", "@")
 
 
@@ -33,6 +37,7 @@ class Attention(NamedTuple):
     """What the agent is about, and what it can see anyway."""
 
     focus: Collection[str]  # the words of the latest talk
+    task: str  # the person's first words
     request_age: int  # of the open request
     last_request_age: int  # of the one before it
     lines_in_view: set[str]
@@ -92,6 +97,7 @@ class WorkingSet:
 
     def items(self, attention: Attention) -> Iterator[Item]:
         newest = next((file for file in reversed(self._files) if file.state == "created"), None)
+        series = Counter(_NUMBER.sub("", file.path) for file in self._files)
         for file in self._files:
             if " + " not in file.path:
                 tokens = self._count(file.path) + MENTION
@@ -100,8 +106,9 @@ class WorkingSet:
                 yield self._mentions[-1][1]
             weight = worth.OUTDATED if file.changed_by else 1
             weight *= worth.RUN_TOGETHER if " + " in file.path else 1
-            is_finished = file.age > attention.request_age
-            if is_finished and not _is_document(file):
+            is_finished = file.age_of_copy > attention.request_age
+            is_case = series[_NUMBER.sub("", file.path)] >= SERIES  # one letter or ticket of many
+            if is_finished and (is_case or not _is_document(file)):
                 weight *= worth.FINISHED["created" if file.state == "created" else "files"]
                 weight *= attention.leftovers
             elif not (is_finished or file.was_run):
@@ -118,6 +125,7 @@ class WorkingSet:
                 # So is a short document: a clause or a remark without the rest can mean the opposite.
                 if not is_model and _is_document(file):
                     is_model, scale = True, worth.of_document(self._count("\n".join(passage.lines)))
+                    scale *= worth.NAMED_IN_TASK if file.path.rpartition("/")[2] in attention.task else 1
                 cuts = [_Cut(0, len(passage.lines), None, "")] if is_model else list(_cuts(passage.lines))
                 copy.blocks += self._blocks(passage, cuts, header, file, weight * scale, attention)
             yield from (block.item for block in copy.blocks)
@@ -173,7 +181,7 @@ def _listed(state: str, mentions: Sequence[tuple[File, Item]]) -> str:
 
 def _is_document(file: File) -> bool:
     is_short = file.is_whole and sum(len(each.lines) for each in file.passages) <= SHORT_FILE
-    return is_short and file.state == "read" and file.path.endswith((".md", ".txt", ".rst", ".eml"))
+    return is_short and file.state == "read" and file.path.endswith(DOCUMENTS)
 
 
 def _gap_before(block: _Block, is_same_passage: bool) -> str:

@@ -53,6 +53,7 @@ LOOKED_UP = 0.4  # what a search or a listing could give again
 REPEATED = 0.35  # the output of a call that was made again
 ANSWERED = 2.0  # more, for a reply that the person has only just answered
 FINISHED = {"steps": 0.6, "output": 0.5, "files": 0.7, "created": 0.5, "edits": 0.6}  # from an earlier request
+NAMED_IN_TASK = 2.0  # a document that the person pointed to at the start
 OUTDATED = 0.2  # a copy of a file that may have changed
 RUN_TOGETHER = 0.5  # several files whose lines cannot be told apart
 SCRATCH = 0.45  # a scratch script, or a file written for finished work, unless it is the newest
@@ -63,7 +64,7 @@ PRIORITIES = {-1: 0.25, 0: 1.0, 1: 4.0}
 TIGHT_ROOM, AMPLE_ROOM = 16_000, 30_000  # tokens
 USUAL_OUTPUT = 250  # tokens; each token of a longer output is worth less
 LONG_OUTPUT = 600
-USUAL_VALUES = 4  # new ids in one output; more are a log's, and not what the call was for
+USUAL_VALUES = 4  # new ids from one program; more are a log's, and not what the call was for
 USUAL_DOCUMENT = 430
 USUAL_REMARK = 200
 SHORTEST_REMARK = 30  # bytes
@@ -121,14 +122,15 @@ def of_remarks(paragraphs: Sequence[Block], tokens: int) -> list[float]:
     ]
 
 
-def of_output(blocks: Sequence[Block], tokens: int, relevance: Sequence[float], is_report: bool) -> list[float]:
+def of_output(blocks: Sequence[Block], tokens: int, relevance: Sequence[float], step: Step) -> list[float]:
     """For each token of each block."""
     dilution = (1 + tokens / USUAL_OUTPUT) ** -0.5
     rates, seen, told = [], dict.fromkeys(OUTPUT, 0), set[str]()
     for index, (block, match) in enumerate(zip(blocks, relevance, strict=True)):
         is_rare = block.kind in ("error", "verdict", "value", "figures")
         seen[block.kind] += 1
-        rate = OUTPUT[block.kind] * ((1 + seen[block.kind] / 6) ** -1 if is_rare else dilution)
+        is_own = step.has_prelude and not index
+        rate = OUTPUT[block.kind] * ((1 + seen[block.kind] / 6) ** -1 if is_rare else 1 if is_own else dilution)
         rate *= 1.4 if index < 2 or index == len(blocks) - 1 else 1
         # In a log, a line that differs from an earlier one only by its numbers is no news.
         text = (
@@ -139,7 +141,7 @@ def of_output(blocks: Sequence[Block], tokens: int, relevance: Sequence[float], 
         lines = [line for line in text.split("\n") if line.strip()]
         news = len(set(lines) - told) / max(len(lines), 1)
         told.update(lines)
-        rates.append(news * ((REPORT if is_report else rate) + RELEVANT * match**2) * (block.kind != "lead"))
+        rates.append(news * ((REPORT if step.is_report else rate) + RELEVANT * match**2) * (block.kind != "lead"))
     return rates
 
 

@@ -53,6 +53,7 @@ def write_log(gap: Gap) -> Log:
         gap.cache["source"] = files.names
 
     wanted = worth.of_names(run.used_names(), chain.from_iterable(item.names for item in items))
+    wanted |= {name: value for story in stories for line in story.lines for name, value in line.new_ids.items()}
     choose(items, room - spent, _names_in_view(settled, held, gap), wanted)
 
     sections, lasting = list(settled), 0
@@ -77,7 +78,7 @@ def read_ahead(gap: Gap) -> None:
     for stretch in unread:
         list(Story([stretch], gap).items(run.scenes, {}))
     files = WorkingSet(run.files(unread, True), Item("", 0, 0), gap)
-    list(files.items(Attention((), len(run.stretches), 0, set(), 1)))
+    list(files.items(Attention((), "", len(run.stretches), 0, set(), 1)))
     gap.cache["source"] = gap.cache.get("source", {}) | files.names
 
 

@@ -1,0 +1,40 @@
+"""What a compound command's output and status are taken to mean."""
+
+import pytest
+
+from ctxfold.strategies.steplog import shell
+from ctxfold.strategies.steplog.printed import files_in
+from tests.strategies.test_steplog import folded, step
+
+A, B, C = "# Returns\n\nSeven days.\n", "# Delays\n\nFive a day.\n", "==> c.txt <==\nHello\n"
+
+
+def parted(text, output):
+    command = shell.parse(text)
+    reads, rest = files_in(output, command, [each for each in command.operations if each.kind == "read"], False)
+    return {each.path: each.text + "\n" for each in reads}, rest
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "files", "rest"),
+    [
+        ("cat a.md b.md", A + B, {"a.md": A, "b.md": B}, ""),
+        ("./open; cat a.md", f"Opened\n{A}", {"a.md": A}, "Opened"),
+        ("cat a.md b.md; ./open", f"{A}{B}Opened", {"a.md": A}, f"{B}Opened"),
+        ("cat a.md; tail -v -n +1 c.txt", A + C, {"a.md": A, "c.txt": "Hello\n"}, ""),
+        ("cat a.md; ./open; tail -v c.txt", f"{A}Opened\n{C}", {}, f"{A}Opened\n{C}".strip()),
+        ("cat a.md b.md", f"No title\n{A}{B}", {"a.md + b.md": f"No title\n{A}{B}\n"}, ""),
+    ],
+)
+def test_a_document_is_cut_out_only_where_both_its_ends_show(command, output, files, rest):
+    found, left = parted(command, output)
+    assert (found, left.strip()) == (files, rest)
+
+
+@pytest.mark.parametrize(
+    ("end", "has_failed"),
+    [("grep TODO a.txt", False), ("make | grep error", False), ("make && grep x y", True), ("set -e; grep x y", True)],
+)
+def test_a_last_search_that_finds_nothing_is_no_failure(end, has_failed):
+    log = folded(*step("write", "bash", "[exit 1]", command=f"cat > a.txt <<E\nHello\nE\n{end}"))
+    assert ("exit 1" in log) == has_failed and (has_failed or "Files created: a.txt" in log)
