@@ -38,3 +38,8 @@ def test_a_document_is_cut_out_only_where_both_its_ends_show(command, output, fi
 def test_a_last_search_that_finds_nothing_is_no_failure(end, has_failed):
     log = folded(*step("write", "bash", "[exit 1]", command=f"cat > a.txt <<E\nHello\nE\n{end}"))
     assert ("exit 1" in log) == has_failed and (has_failed or "Files created: a.txt" in log)
+
+
+def test_what_a_script_imports_is_not_taken_to_be_changed():
+    script = "import a from './a.js'; const b = require('./b.js'); fs.writeFileSync('lib/c.js', a + b)"
+    assert [each.path for each in shell.parse(f"node - <<'E'\n{script}\nE").operations] == ["lib/c.js"]

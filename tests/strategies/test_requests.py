@@ -77,6 +77,12 @@ def test_a_request_that_has_only_begun_keeps_what_it_has_read():
     assert view[-4:] == [*reads[0], *reads[1]]
 
 
+def test_a_small_step_between_reading_and_editing_does_not_cost_the_read():
+    read, ticket = bash("one", "cat one.py", source("one", 420)), bash("t", "ticket 'Merge one.py'", "TCK-77")
+    [view] = views([*work("a", "bb"), [user("Now merge one.py.")], read + ticket])
+    assert view[-4:] == read + ticket
+
+
 def test_the_answer_to_a_plan_goes_on_with_its_files():
     plan = [[user("How would you speed up plan.py?")], bash("plan", "cat plan.py", source("plan", 20))]
     big = bash("log", "make", "compiling the project, which takes a while\n" * 1_000)

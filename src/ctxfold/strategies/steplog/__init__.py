@@ -1,8 +1,8 @@
 """The default strategy: keep what is in force and the newest rounds, and tell of the rest in a log.
 
-`steps` reads each call, with `shell`, `scripts`, `operations`, `listings` and `outcomes`. `run` says where each round
-stands, and `in_force` what stays as it is. `story`, `lines` and `working_set` offer the rest as items, `worth` values
-them, `choice` picks, and `writer` puts it together.
+`steps` reads each call, with `shell`, `scripts`, `operations`, `printed`, `listings` and `outcomes`. `run` says where
+each round stands, and `in_force` what stays as it is. `story`, `lines` and `working_set` offer the rest as items,
+`worth` values them, `choice` picks, and `writer` puts it together.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ FIRST_STEPS = 3
 
 # Tokens.
 MOST_RECENT = 700
+SMALL_CALL = 100  # too small to have used what was fetched
 SMALL_ROOM, LARGE_ROOM = 5_000, 14_000
 
 
@@ -56,7 +57,7 @@ def _just_begun(rounds: tuple[Round, ...]) -> tuple[Round, ...]:
     for count, round_ in enumerate(reversed(rounds[-FIRST_STEPS - 1 :]), 1):
         if round_.entries[-1].words:
             return rounds[-count:]
-        if 2 * round_.entries[0].tokens > round_.tokens:
+        if round_.entries[0].tokens > max(round_.tokens / 2, SMALL_CALL):
             break
     return ()
 

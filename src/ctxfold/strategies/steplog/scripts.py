@@ -15,7 +15,7 @@ MOST_STEPS = 5_000
 
 _WRITES = lazy(r"""open\([^()]*+(?<=['"][wa]['"])\)|\.write(?:_text|lines)?\(|(?i:writeFile|WriteAll)""")
 _FILE = r"[\w./@~-]{1,200}\.[A-Za-z]\w{0,5}"
-_QUOTED_PATH = lazy(rf"""['"]({_FILE})['"]""")
+_QUOTED_PATH = lazy(rf"""(?<!require\()(?<!from )['"]({_FILE})['"]""")  # and not what JavaScript imports
 _LONG_TEXT = lazy(r"(?s)('{3}|\"{3})(?=[^\n]*+\n)(?:(?!\1).)*+\1")  # what it writes, and not where
 _GLOBAL = "global"  # a scope has under this the names that it shares with the module
 
