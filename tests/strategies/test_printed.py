@@ -43,3 +43,17 @@ def test_a_last_search_that_finds_nothing_is_no_failure(end, has_failed):
 def test_what_a_script_imports_is_not_taken_to_be_changed():
     script = "import a from './a.js'; const b = require('./b.js'); fs.writeFileSync('lib/c.js', a + b)"
     assert [each.path for each in shell.parse(f"node - <<'E'\n{script}\nE").operations] == ["lib/c.js"]
+
+
+@pytest.mark.parametrize(
+    ("status", "listed"), [(0, "Files deleted: old.py (last"), (2, "Files perhaps changed: old.py (last")]
+)
+def test_a_deleted_file_is_not_listed_as_if_it_were_there(status, listed):
+    command = "cat > /tmp/fix.$$.js <<E\nfix()\nE\nnode /tmp/fix.$$.js && rm -f /tmp/fix.$$.js old.py"
+    log = folded(*step("tidy", "bash", f"[exit {status}]", command=command))
+    assert listed in log and ("Files created" in log) == bool(status)
+
+
+def test_an_error_in_a_piece_of_a_manual_is_not_the_commands():
+    printed = "/usr/bin/tsc\n$ tool --port\nerror: option '--port' needs a value\n```\n\nGive the port.\n[exit 0]"
+    assert "but printed" not in folded(*step("t", "bash", printed, command="command -v tsc; sed -n 8,13p Readme.md"))

@@ -111,6 +111,8 @@ class Files:
                         self._change(path, step, age)
             elif operation.kind == "change":
                 self._change(operation.path, step, age)
+            elif operation.kind == "delete":
+                self._delete(operation.path, step, age)
             else:
                 self._apply(operation, step, age, has_text)
 
@@ -122,6 +124,7 @@ class Files:
             for path in operation.path.split(" + "):
                 self._files.setdefault(_base(path), []).append(file)
         file.step, file.age = step, age
+        file.state = "edited" if file.state == "deleted" else file.state  # it is back
         if kind != "read":
             file.written_at = step.entry.position if kind == "write" else 0
             file.state = "edited" if file.state == "read" else file.state
@@ -173,6 +176,14 @@ class Files:
             file.changed_by = file.changed_by or step
             if path != EVERY_FILE and " + " not in file.path:
                 file.step, file.age, file.state = step, age, "edited" if file.state == "read" else file.state
+
+    def _delete(self, path: str, step: Step, age: int) -> None:
+        """A file that the run itself made leaves no trace."""
+        self._change(path, step, age)
+        for file in (file for file in self._named(path) if " + " not in file.path):
+            if file.state == "created":
+                self._files[_base(path)].remove(file)
+            file.state, file.passages = "deleted", []
 
     def _named(self, path: str) -> list[File]:
         """A run reaches one file by a relative path and by an absolute one."""

@@ -20,7 +20,7 @@ _HUNK = lazy(r"(?m)^@@.*\n?")
 class Operation(NamedTuple):
     """A "change" is any write whose effect is not known. A "run" names a file that may be a script."""
 
-    kind: Literal["read", "write", "append", "edit", "change", "run"]
+    kind: Literal["read", "write", "append", "edit", "change", "delete", "run"]
     path: str
     text: str = ""  # what is written or put in, or what a read brought
     old: str = ""
@@ -68,7 +68,7 @@ def _patched(action: str, path: str, body: str) -> Iterator[Operation]:
     if action == "Add":
         yield Operation("write", path, "\n".join(line[1:] for line in body.splitlines()))
     elif action == "Delete" or body.startswith("*** Move to"):
-        yield Operation("change", path)
+        yield Operation("delete", path)
     else:
         for hunk in filter(str.strip, _HUNK.split(body)):
             lines = [line for line in hunk.splitlines() if not line.startswith("*** ")]

@@ -143,6 +143,9 @@ def _operations(
     if program == "apply_patch":
         yield from of_patch(body or "\n".join(words))
         return
+    if program == "rm":
+        yield from (Operation("delete", word) for word in words if _has_file_name(word) and "*" not in word)
+        return
     if body and program.startswith("python") and not targets and (edits := replacements_in(body)):
         yield from edits
         return
@@ -171,7 +174,7 @@ def _changed(program: str, words: list[str], body: str | None) -> list[str]:
         return [EVERY_FILE]
     if program in ("sed", "perl") and any(word.startswith(("-i", "-pi", "--in-place")) for word in words):
         return [word for word in _files(words) if not word.startswith("s/")]
-    if program in ("rm", "mv") or not {"-w", "--write", "--fix"}.isdisjoint(words):
+    if program == "mv" or not {"-w", "--write", "--fix"}.isdisjoint(words):
         return [] if program in _LOOKERS else _files(words)
     return _files(words)[-1:] if program == "cp" else written_by(body or " ".join(words))
 

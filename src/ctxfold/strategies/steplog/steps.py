@@ -116,8 +116,8 @@ class Step:
 
     @cached_property
     def _telling_line(self) -> str:
-        if self.kind != "run" and not self.result.has_failed:
-            return ""
+        if not self.result.has_failed and (self.kind != "run" or "prose" in self.listed):
+            return ""  # any line may be a quotation
         text = "".join(text for is_listing, text in self.runs if not is_listing)
         if self.has_listings and self.result.has_failed:  # then the last command is the one that failed
             text = "\n".join(self.output.split("\n")[-LAST_LINES:])
@@ -229,7 +229,7 @@ def _read_command(step: Step, text: str) -> None:
     if command.ends_in_search and step.result.status == 1:
         step.result = Result(output)
     reads = [each for each in command.operations if each.kind == "read" and not DATA_FILE.search(each.path)]
-    writes = [each for each in command.operations if each.kind in ("write", "append", "edit", "change")]
+    writes = [each for each in command.operations if each.kind not in ("read", "run")]
     step.kind = "run" if command.runs else "edit" if writes else "read" if reads and not command.looks else "look"
     step.title = (
         f"{'$' if step.call.name == '$' else step.call.name} {clipped(command.outline.replace(chr(10), ' ⏎ '), CALL)}"
@@ -255,7 +255,8 @@ def _read_command(step: Step, text: str) -> None:
         if each.kind in ("read", "run"):
             step.operations += [each] * (each.kind == "run" or bool(each.text))
         else:
-            step.operations.append(Operation("change", each.path) if is_doubtful else each)
+            is_unsure = is_doubtful or (each.kind == "delete" and step.result.has_failed)
+            step.operations.append(Operation("change", each.path) if is_unsure else each)
 
 
 def _hidden_writes(writes: list[Operation], outline: str) -> str:
