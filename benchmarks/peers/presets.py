@@ -34,11 +34,11 @@ class Presets(Manager):
     """Fires the events that the agent's loop fires. Replies carry the provider's usage."""
 
     title, package = "Strands, usage and exact counts", "strands-agents"
-    model = _Counting
+    provider = _Counting
 
     def __init__(self, budget):
         super().__init__(budget)
-        model = self.model(model_id=MODEL, context_window_limit=budget)
+        model = self.provider(model_id=MODEL, context_window_limit=budget)
         self.agent = Agent(model=model, context_manager={"strategies": PRESETS}, callback_handler=None)
         self.arguments = {}
 
@@ -99,7 +99,7 @@ class Presets(Manager):
 
 class PresetsByEstimate(Presets):
     title = "Strands, usage and its own estimate"
-    model = _Estimating
+    provider = _Estimating
 
 
 def _only(blocks, kind):
