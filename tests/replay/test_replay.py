@@ -86,6 +86,14 @@ def test_the_recommended_budget(rows, budget):
     assert comparison.recipe.command.endswith(f"--budget {budget or 'auto'}")
 
 
+@pytest.mark.parametrize(("cost", "cause"), [(30, "hide more"), (95, "only a long run repays")])
+def test_no_recommendation_comes_with_its_true_cause(cost, cause):
+    comparison = Comparison([Policy("steplog", 20, {})])
+    totals = Totals(cost=cost, calls=1000, folds=1, facts=1000, blind=90)
+    comparison.add(Run("run", "", 1, 10, 50, Totals(cost=100), {0: totals}))
+    assert cause in comparison.advice[1]
+
+
 def test_auto_is_the_default_and_impossible_budgets_are_left_out(tmp_path):
     (tmp_path / "log").write_text(lines(metered(40, fixed=20_000, rows=100)))
     comparison = replay(tmp_path / "log", window=100_000)

@@ -119,9 +119,15 @@ class Comparison:
             )
         if all(row.totals.facts < ENOUGH_NAMES for row in self.rows):
             return keep, "The replies reuse too few names to show what a fold loses. --reader tests it with questions."
+        saves = any(row.totals.net_cost <= (1 - WORTHWHILE_SAVING) * self.whole.cost for row in self.rows)
+        cause = (
+            "Those that save so much hide more."
+            if saves
+            else "Each fold is a cache miss, which only a long run repays."
+        )
         return keep, (
             f"No budget here saves {WORTHWHILE_SAVING:.0%} of the cost with at most {TOLERABLE_BLIND:.0%} of the "
-            "steps blind. Each fold is a cache miss, which only a long run repays."
+            f"steps blind. {cause}"
         )
 
     @property
