@@ -1,18 +1,18 @@
 """How well `observe` predicts the provider's count of the next request.
 
-    python benchmarks/calibration.py RUNS.jsonl.xz
+    python benchmarks/calibration.py RUNS.jsonl
 
 Each line is a run: {"model": ..., "messages": [...], "prompt_tokens": [[messages sent, tokens reported], ...]}.
 """
 
 import argparse
 import itertools
-import json
-import lzma
+from pathlib import Path
 
 import numpy as np
 
 from ctxfold import formats
+from ctxfold.replay.records import read_records
 from ctxfold.tokens import counter_for
 from ctxfold.tokens.calibration import Calibration
 
@@ -34,8 +34,7 @@ def steps(run, model):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("runs")
-    with lzma.open(parser.parse_args().runs, "rt", encoding="utf-8") as lines:
-        runs = [json.loads(line) for line in lines]
+    runs = read_records(Path(parser.parse_args().runs)).values
     print(f"{'counted as':<16}{'requests':>9}{'unobserved':>12}{'observed':>10}{'too low, p99':>14}{'unsafe':>8}")
     for model in (None, "unknown-model"):
         rows = [step for run in runs for step in steps(run, model or run["model"])]
