@@ -44,6 +44,7 @@ def test_a_shadow_runs_saving_adds_to_no_real_one():
     shadow = call(900, Usage(52_000, 0, 52_000), 20_000, 52_000, folds=1, is_shadow=True)
     assert total(accounts([shadow])).saving > 0.5
     mixed = total(accounts([FIRST, shadow]))
+    assert mixed.folds == FIRST.folds
     assert mixed.cost_with == mixed.cost_without == mixed.cost
 
 

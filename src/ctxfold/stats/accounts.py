@@ -81,7 +81,7 @@ def total(all: Iterable[Account]) -> Figures:
     figures = [account.figures for account in all]
     if any(not each.shadow_calls for each in figures):
         figures = [
-            replace(each, cost_with=each.cost, tokens_with=each.input_tokens) if each.shadow_calls else each
+            replace(each, cost_with=each.cost, tokens_with=each.input_tokens, folds=0) if each.shadow_calls else each
             for each in figures
         ]
     return sum(figures, Figures())
