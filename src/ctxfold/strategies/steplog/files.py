@@ -124,7 +124,6 @@ class Files:
             for path in operation.path.split(" + "):
                 self._files.setdefault(_base(path), []).append(file)
         file.step, file.age = step, age
-        file.state = "edited" if file.state == "deleted" else file.state  # it is back
         if kind != "read":
             file.written_at = step.entry.position if kind == "write" else 0
             file.state = "edited" if file.state == "read" else file.state
@@ -178,12 +177,12 @@ class Files:
                 file.step, file.age, file.state = step, age, "edited" if file.state == "read" else file.state
 
     def _delete(self, path: str, step: Step, age: int) -> None:
-        """A file that the run itself made leaves no trace."""
-        self._change(path, step, age)
-        for file in (file for file in self._named(path) if " + " not in file.path):
-            if file.state == "created":
-                self._files[_base(path)].remove(file)
-            file.state, file.passages = "deleted", []
+        """A file that the run itself made leaves no trace. The command may not have run, so no more is claimed."""
+        files = self._files.get(_base(path), [])
+        if own := [file for file in files if file.path == path and file.state == "created"]:
+            files.remove(own[0])
+        else:
+            self._change(path, step, age)
 
     def _named(self, path: str) -> list[File]:
         """A run reaches one file by a relative path and by an absolute one."""

@@ -29,7 +29,8 @@ _REPORT = lazy(
 )
 _FIELD = lazy(r'\s*"[^"]*": ')
 _BRACKET = lazy(r"\s*[{}\[\]],?$")
-_PATH = lazy(r"(?: *\d+ )?(?!\w+://)[^\s:=]*(?:\.[A-Za-z]\w{0,4}|/[^\s:=]*:?)$")  # as `ls`, `find` and `wc` print it
+# As `ls`, `find` and `wc` print it.
+_PATH = lazy(r"(?: *\d+ )?(?!\w+://)(?=[^\s:=]*+:?$)[^\s:=]*(?:\.[A-Za-z]\w{0,4}|/[^\s:=]*:?)$")
 _PROSE = lazy(r"#{1,6} |\||.*[。！？]|.{30,}[a-z][.:](?: [A-Z]|$)")
 _FORMS = {"code": _CODE, "prose": _PROSE, "json": _FIELD, "hits": _SEARCH_HIT, "paths": _PATH}
 _LEAST_CODE = 3  # lines

@@ -14,8 +14,9 @@ FILE_ERROR = lazy(r"(?:No such file or directory|Permission denied|cannot overwr
 
 _HEADER = lazy(r"(?m)^==> (.{1,300}) <==\n")
 _TITLE = lazy(r"(?m)^(?=# \S)")
+_CHANGES_FOLDER = lazy(r"\bcd ")
 # Orders of a command's printers.
-_ENDS_IN_PAGERS = lazy(r"[lr]*[chp]+")
+_ENDS_IN_ONE_HEAD = lazy(r"[^h]*h")
 _CATS_FIRST = lazy(r"([lr]*)c+(.?)[^c]*")
 
 
@@ -24,11 +25,12 @@ def files_in(output: str, command: Command, reads: list[Operation], is_doubtful:
     first, *pieces = _HEADER.split(output) if "==> " in output and "h" in command.printers else [output]
     if any(map(DATA_FILE.search, pieces[::2])):
         first, pieces = output, []
-    titled, first = _titled(first, command, [each for each in reads if each.path not in pieces[::2]], bool(pieces))
-    headed, others = _headed(pieces, command)
+    paths = [_path_under(header, command, reads) for header in pieces[::2]]
+    titled, first = _titled(first, command, [each for each in reads if each.path not in paths], bool(pieces))
+    headed, others = _headed(pieces, paths, command)
     if titled or headed:
         return titled + headed, _joined([first, *others])
-    if not reads or is_doubtful or command.has_other_source:
+    if not reads or is_doubtful or pieces or command.has_other_source:
         return [], output
     source, rest = parted(output) if command.runs or command.looks or FILE_ERROR.search(output) else (output, "")
     return _shared_out(reads, source, is_all=not rest) if source else [], rest
@@ -40,7 +42,7 @@ def _titled(text: str, command: Command, reads: list[Operation], has_headers: bo
     if not (order and reads and all(each.is_whole and each.path.endswith(".md") for each in reads)):
         return [], text
     before, *bodies = _TITLE.split(text)
-    if len(bodies) != len(reads) or (before and not order[1]):
+    if len(bodies) != len(reads) or (before and not order[1]) or any(body.count("```") % 2 for body in bodies):
         return [], text
     unsure = [] if order[2] == "h" * has_headers else [bodies.pop()]
     documents = [each._replace(text=body.rstrip("\n")) for each, body in zip(reads, bodies, strict=False)]
@@ -51,17 +53,25 @@ def _joined(texts: list[str]) -> str:
     return "\n[…]\n".join(filter(None, (each.strip("\n") for each in texts)))
 
 
-def _headed(pieces: list[str], command: Command) -> tuple[list[Operation], list[str]]:
+def _path_under(header: str, command: Command, reads: list[Operation]) -> str:
+    """Nothing if the command has gone to another folder, and does not name the file."""
+    if not _CHANGES_FOLDER.search(command.outline):
+        return header
+    return next((each.path for each in reads if f"/{each.path}".endswith(f"/{header.removeprefix('./')}")), "")
+
+
+def _headed(pieces: list[str], paths: list[str], command: Command) -> tuple[list[Operation], list[str]]:
     """The files that `head` and `tail` print under their names, and all else.
 
     Another command's output may follow the last file of each, so that one counts only if none does.
     """
     files, others, start = [], [], 1 if "+1 " in command.outline else None
-    for at, (path, body) in enumerate(zip(pieces[::2], pieces[1::2], strict=True), 1):
-        if _ENDS_IN_PAGERS.fullmatch(command.printers) or (body.endswith("\n\n") and 2 * at < len(pieces)):
+    ends_in_a_file = bool(_ENDS_IN_ONE_HEAD.fullmatch(command.printers))
+    for at, (header, body, path) in enumerate(zip(pieces[::2], pieces[1::2], paths, strict=True), 1):
+        if path and (ends_in_a_file or (body.endswith("\n\n") and at < len(paths))):
             files.append(Operation("read", path, body.rstrip("\n"), start=start, is_whole=bool(start)))
         else:
-            others.append(f"==> {path} <==\n{body}")
+            others.append(f"==> {header} <==\n{body}")
     return files, others
 
 

@@ -11,7 +11,7 @@ from ctxfold.strategies.steplog.scripts import replacements_in, written_by
 from ctxfold.text.patterns import lazy
 
 _HERE = lazy(r"(?<!<)<<-? ?(['\"]?)(\w{1,40})\1")
-_TOKEN = lazy(r"""\d?>>?(?:&\d)?|&&|\|\||<<-?|[;|&<\n]|(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|[^\s'"\\;&|<>])++""")
+_TOKEN = lazy(r"""#.*|\d?>>?(?:&\d)?|&&|\|\||<<-?|[;|&<\n]|(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|[^\s'"\\;&|<>])++""")
 _PATH = lazy(r"[\w./@~+-]{1,300}")
 _PRINTS_SOURCE = lazy(r"getsource\(| --diff\b")
 _STOPS_EARLY = lazy(r"\bset -|\bexit\b")
@@ -62,11 +62,14 @@ def parse(text: str) -> Command:
         found += [each._replace(start=None, length=None) for each in found if is_in_loop and each.kind == "read"]
         operations += [each._replace(path=_joined(folder, each.path)) for each in found]
         has_other_source |= not (found or targets) and _may_print_source(program, words[1:])
+        has_unknown_files = program == "cat" and not targets and any(map(_is_unknown_file, words[1:]))
+        has_other_source |= has_unknown_files
         searches |= program in _SEARCHERS or words[:2] == ["git", "grep"]
         lists |= program in _LISTERS
         is_look = program in _LOOKERS or (program == "git" and not _GIT_LOOKS.isdisjoint(words[1:3]))
-        printers += "" if program in _SILENT or targets else _PRINTERS.get(program, "l" if is_look else "r")
-        ends_in_search = joint != "&&" and not _SEARCHERS.isdisjoint(stages[-1][:1])
+        printer = "p" if has_unknown_files else _PRINTERS.get(program, "l" if is_look else "r")
+        printers += "" if program in _SILENT or targets else printer
+        ends_in_search = joint not in ("&&", "||") and _prints_hits(stages[-1])
         if program == "cd" and words[1:]:
             folder = _joined(folder, words[1])
         elif is_look:
@@ -82,8 +85,17 @@ def parse(text: str) -> Command:
     )
 
 
+def _prints_hits(words: list[str]) -> bool:
+    """A quiet search answers by its status alone."""
+    return not _SEARCHERS.isdisjoint(words[:1]) and "q" not in _letters(words) and "--quiet" not in words
+
+
+def _letters(words: list[str]) -> str:
+    return "".join(word for word in words if word.startswith("-") and not word.startswith("--"))
+
+
 def _may_print_source(program: str, words: list[str]) -> bool:
-    options = "".join(word for word in words if word.startswith("-") and not word.startswith("--"))
+    options = _letters(words)
     if program in _SEARCHERS:  # numbered hits are told apart by their form
         return "n" not in options and not set("ABC").isdisjoint(options)
     return (
@@ -115,7 +127,7 @@ def _pipelines(outline: str) -> Iterator[tuple[str, list[list[str]]]]:
                 joint, stages = token, [[]]
         elif token == "|":
             stages.append([])
-        else:
+        elif not token.startswith("#"):
             stages[-1].append(token)
 
 
@@ -186,6 +198,11 @@ def _files(words: list[str]) -> list[str]:
         for word in words
         if _PATH.fullmatch(word) and word[0] != "-" and not word.endswith("/p") and _has_file_name(word)
     ]
+
+
+def _is_unknown_file(word: str) -> bool:
+    """Such as a pattern, a variable, or a name with no ending."""
+    return not (word.startswith("-") or _files([word]))
 
 
 def _has_file_name(path: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal
 
 from ctxfold import clients
@@ -24,6 +25,7 @@ from ctxfold.text.patterns import lazy
 CALL = 220  # characters
 SHORT_RESULT = 160
 LAST_LINES = 8
+PASSAGES = 50  # of one read; more are a search's hits
 
 _FENCED = lazy(r"(?s)```\w*\n(.*?)\n?```")
 _SHELL_TOOL = lazy(r"bash|shell|exec|command|terminal|^sh$|^run$")
@@ -79,7 +81,7 @@ class Step:
     def passages(self) -> dict[Operation, list[tuple[int | None, list[str]]]]:
         """The lines that each of its reads brought."""
         reads = (each for each in self.operations if each.kind == "read")
-        return {each: list(passages_in(each.text, each.start, each.start == 0)) for each in reads}
+        return {each: list(islice(passages_in(each.text, each.start, each.start == 0), PASSAGES)) for each in reads}
 
     @cached_property
     def runs(self) -> list[tuple[bool, str]]:
@@ -226,7 +228,7 @@ def _read_file_tool(step: Step, operations: list[Operation], arguments: Json) ->
 
 def _read_command(step: Step, text: str) -> None:
     command, output = shell.parse(text), step.result.text
-    if command.ends_in_search and step.result.status == 1:
+    if command.ends_in_search and step.result.status == 1 and not FILE_ERROR.search(output):
         step.result = Result(output)
     reads = [each for each in command.operations if each.kind == "read" and not DATA_FILE.search(each.path)]
     writes = [each for each in command.operations if each.kind not in ("read", "run")]
@@ -255,8 +257,7 @@ def _read_command(step: Step, text: str) -> None:
         if each.kind in ("read", "run"):
             step.operations += [each] * (each.kind == "run" or bool(each.text))
         else:
-            is_unsure = is_doubtful or (each.kind == "delete" and step.result.has_failed)
-            step.operations.append(Operation("change", each.path) if is_unsure else each)
+            step.operations.append(Operation("change", each.path) if is_doubtful else each)
 
 
 def _hidden_writes(writes: list[Operation], outline: str) -> str:

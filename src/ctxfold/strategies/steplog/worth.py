@@ -14,7 +14,7 @@ from ctxfold.strategies.steplog.steps import Step
 from ctxfold.text.patterns import lazy
 
 STEP_LINE = {"run": 250, "edit": 130, "read": 60, "look": 60, "recall": 20, "failed": 400}
-FILE_LINE = {"created": 50, "edited": 50, "perhaps changed": 30, "deleted": 30, "read": 10}
+FILE_LINE = {"created": 50, "edited": 50, "perhaps changed": 30, "read": 10}
 FRAGMENT = {"placed": 4, "loose": 30}  # less, for each block of a file, by whether its line or definition is known
 NEW_VALUE = 1_500  # an id or a link that a call has just made
 
