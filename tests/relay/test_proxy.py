@@ -343,7 +343,8 @@ def test_the_unfolded_cost_stops_at_the_window():
     assert 0 < float(line.split()[-1]) < 3_000 * 2.5 / 1e6
 
 
-def test_a_reply_does_not_wait_for_its_usage_to_be_stored(tmp_path):
+@pytest.mark.parametrize("fields", [{}, {"stream": True, "stream_options": {"include_usage": True}}])
+def test_a_reply_does_not_wait_for_its_usage_to_be_stored(tmp_path, fields):
     store = tmp_path / "a.db"
     Context("gpt-4o", 2_000, store=store).fit_request(long_chat())  # creates it
     with closing(sqlite3.connect(store, isolation_level=None)) as other, FakeProvider() as fake:
@@ -354,7 +355,7 @@ def test_a_reply_does_not_wait_for_its_usage_to_be_stored(tmp_path):
         before = stored()
         with proxy(fake.url, budget=2_000, store=store, patience=120) as url:
             other.execute("BEGIN IMMEDIATE")
-            assert chat(url, long_chat(2)).is_success
+            assert chat(url, long_chat(2, **fields)).is_success
             other.execute("ROLLBACK")
             eventually(lambda: stored() > before)
 

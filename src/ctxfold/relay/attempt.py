@@ -45,7 +45,6 @@ class Attempt:
         self._rounds: RecallRounds | None = None
         self._opening: Opening | None = None
         self._body: Body | None = None
-        self._unstored: Callable[[], None] | None = None
         self._server = Server()
         self.content = request.content
         self.hidden: str | None = None  # the tool whose calls the client must not see
@@ -146,19 +145,19 @@ class Attempt:
             return await self.cure(overflow)
         is_as_fitted = self._rounds or tally.tokens == tally.history_tokens  # in the shadow, only before a fold
         if tally.fit and is_as_fitted:
-            self._unstored = tally.fit.observe_in_memory(usage)
+            tally.store_usage = tally.fit.observe_in_memory(usage)
         if not self._relay.replies_first:
-            await self.store_usage()
+            await self._store_usage()
         return False
 
-    async def store_usage(self) -> None:
-        job, self._unstored = self._unstored, None
+    async def _store_usage(self) -> None:
+        job, self._tally.store_usage = self._tally.store_usage, None
         if job:
             with suppress(TimeoutError):
                 await self._work(job)
 
     async def carry_on(self, reply: Json) -> None:
-        await self.store_usage()
+        await self._store_usage()
         if rounds := self._rounds:
             await self._advance(partial(rounds.carry_on, reply))
 

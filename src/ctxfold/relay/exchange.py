@@ -67,7 +67,6 @@ class Exchange:
         finally:
             self._tally.is_over = True
             self._relay.record(self._tally)
-            await self._attempt.store_usage()
 
     async def _send(self) -> httpx2.Response:
         original, content = self._request, self._attempt.content

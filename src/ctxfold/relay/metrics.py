@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -50,6 +51,7 @@ class Tally:
     is_over: bool = False  # so a client that hangs up leaves nothing to cancel
     request: Request | None = None
     fit: Fit | None = None
+    store_usage: Callable[[], None] | None = None  # left for when the client has its reply
     status: int = HUNG_UP
     tokens: int = 0  # the last view's, by our count
     history_tokens: int = 0  # of the history that the client holds

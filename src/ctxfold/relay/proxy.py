@@ -107,6 +107,8 @@ class Proxy:
             watch = asyncio.ensure_future(request.receive())  # after the body, only a disconnect can come
             watch.add_done_callback(lambda _: tally.is_over or delivery.cancel())
             delivery.add_done_callback(lambda _: watch.cancel())
+        if tally.store_usage:
+            pool(is_fit=False).submit(tally.store_usage)
         if tally.fit:
             pool(is_fit=True).submit(tally.fit.read_ahead)  # while the agent runs its tools
 
