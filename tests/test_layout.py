@@ -31,7 +31,7 @@ LAYERS = [
     {"formats"},
     {"entries", "clients"},
     {"text"},
-    {"messages", "errors", "naming", "threads"},
+    {"messages", "errors", "erasable", "naming", "threads"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 RELEASED = {

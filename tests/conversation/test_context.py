@@ -12,6 +12,7 @@ import pytest
 from openai.types.chat import ChatCompletionMessage
 
 from ctxfold import Context, CtxfoldError, FormatError, StoreError, count_tokens
+from ctxfold.text import names
 from tests.support.dialects import text_in
 from tests.support.runs import TASK, assistant, call, output, result, steps, tool_loop, user
 
@@ -258,6 +259,15 @@ class TestStore:
         assert not any(b"marzipan" in file.read_bytes() for file in store.parent.iterdir())
         assert ann.history() == [] and ann.fit([user("Hi")]) == [user("Hi")]
         assert bob.history() == tool_loop(30)
+
+    def test_work_that_was_left_for_later_brings_nothing_back_after_forget(self, store):
+        ctx = context(store)
+        fit = ctx.open(owner="ann-marzipan").prepare({"messages": tool_loop(30, "marzipan")})
+        late = fit.observe_in_memory({"prompt_tokens": fit.report.tokens + 99, "completion_tokens": 5})
+        ctx.forget(owner="ann-marzipan")
+        late()
+        assert not any(b"marzipan" in file.read_bytes() for file in store.parent.iterdir())
+        assert not names._name.cache_info().currsize
 
     def test_a_conversation_in_use_is_renewed_between_folds(self, monkeypatch):
         ctx = context()

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from ctxfold.erasable import erasable_cache
 from ctxfold.errors import FormatError, StoreError
 
 ID_SIZE = 16
@@ -84,7 +84,7 @@ def id_of(name: str) -> bytes:
     return digest(to_bytes(name))
 
 
-@lru_cache(maxsize=1_024)
+@erasable_cache(1_024)
 def scope_id(scope: Scope) -> bytes:
     return digest(id_of(scope.owner) + to_bytes(scope.conversation))
 

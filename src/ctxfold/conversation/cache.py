@@ -16,6 +16,7 @@ from ctxfold.conversation.reading import Reading
 from ctxfold.conversation.records import Records
 from ctxfold.conversation.rewriting import LEAST_REWRITTEN, Rewrites
 from ctxfold.entries import tokens_of
+from ctxfold.erasable import erase_caches
 from ctxfold.fold.report import Report
 from ctxfold.fold.sent import Sent
 from ctxfold.fold.terms import Terms, Workspace
@@ -158,6 +159,7 @@ class Cache:
             for branch in list(filter(is_meant, self._alive)):
                 self._remove(branch)
                 branch.snapshot = None
+        erase_caches()
 
     def _of(self, scope: Scope) -> list[Branch]:
         """The most recent first."""

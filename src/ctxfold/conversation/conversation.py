@@ -105,8 +105,12 @@ class Conversation:
         is_changed = bool(last.report and last.report.folded)
         sent = sent._replace(watch=observed(sent.watch, usage, is_changed))
         self.cache.update(branch, sent=sent)
-        is_news = sent.calibration != last.sent.calibration
-        return partial(last.records.commit_usage, last.reading.history, sent) if is_news else None
+
+        def store() -> None:
+            if branch.snapshot:  # or else it has been erased since
+                last.records.commit_usage(last.reading.history, sent)
+
+        return store if sent.calibration != last.sent.calibration else None
 
     def note(self, branch: Branch, change: Change) -> None:
         """Keep the change of a model's call in mind until that call is in the history."""

@@ -20,12 +20,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ctxfold import strategies
 from ctxfold.archive import Record, Scope, decode, encode
 from ctxfold.entries import Entry
+from ctxfold.erasable import erasable_cache
 from ctxfold.fold.sent import LastFold, Ledger, Sent, View
 from ctxfold.history import History, fingerprint, hashed
 from ctxfold.messages import Json
@@ -85,7 +85,7 @@ class Found(NamedTuple):
     fields: Json
 
 
-@lru_cache(maxsize=1_024)
+@erasable_cache(1_024)
 def root_key(scope: Scope) -> bytes:
     return fingerprint([scope.owner, scope.conversation])
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cache, lru_cache
+from functools import cache
 
+from ctxfold.erasable import erasable_cache
 from ctxfold.text.terms import terms
 
 _EMPTY_WORDS = (
@@ -13,7 +14,7 @@ _EMPTY_WORDS = (
 )
 
 
-@lru_cache(maxsize=1024)
+@erasable_cache(1024)
 def topics(sentence: str) -> frozenset[str]:
     """Its search terms, less those that any instruction might hold. One Chinese character alone says too little."""
     return frozenset(term for term in terms(sentence) if len(term) > 1) - _empty_terms()

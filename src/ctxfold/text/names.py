@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 
+from ctxfold.erasable import erasable_cache
 from ctxfold.text.patterns import lazy
 
 
@@ -25,7 +25,7 @@ def names_in(text: str) -> set[str]:
     return set(filter(None, map(_name, words)))
 
 
-@lru_cache(maxsize=1 << 15)
+@erasable_cache(1 << 15)
 def _name(word: str) -> str:
     name = word.strip(".-")
     return name if _SHORTEST <= len(word) <= _LONGEST and not _PLAIN.fullmatch(name) else ""

@@ -10,6 +10,7 @@ from itertools import chain
 from operator import add
 from typing import Any
 
+from ctxfold.erasable import erasable_cache
 from ctxfold.text.patterns import lazy
 
 # Thai, kana, Han and Hangul: scripts in which spaces do not set the words apart.
@@ -63,7 +64,7 @@ def is_character(term: str) -> bool:
     return len(term) == 1 and bool(_RUN.match(term))
 
 
-@functools.lru_cache(maxsize=1 << 16)
+@erasable_cache(1 << 16)
 def _terms_of(word: str) -> tuple[str, ...]:
     if word.isascii() and word.isalnum():
         return _stems(word) if word.isalpha() else (word.lower(),)
