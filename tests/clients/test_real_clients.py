@@ -47,7 +47,9 @@ def session(name, home, windows):
 
 
 def last_of(part):
-    return [each["body"] for each in part["requests"] if each["tools"]][-1]
+    """A side request has fewer tools, or none."""
+    usual = len(next(each["tools"] for each in part["requests"] if each["tools"]))
+    return [each["body"] for each in part["requests"] if len(each["tools"]) >= usual][-1]
 
 
 @pytest.mark.parametrize("name", IN_FORCE)

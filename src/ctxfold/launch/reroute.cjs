@@ -38,7 +38,7 @@ function reroute() {
 
 // Qwen Code gives its SDKs a bundled fetch, which can be reached only as that module loads.
 function rerouteBundledFetch() {
-  const choice = /(fetchOptions: ?\{ ?dispatcher ?\}, ?fetch: ?)(\w+)/g;
+  const choice = /(fetchOptions: ?\{ ?dispatcher[^{}]*\}, ?fetch: ?)([\w$]+)/g; // minified or not
   require("module").registerHooks?.({
     load(url, context, next) {
       const loaded = next(url, context);
