@@ -69,3 +69,7 @@ def test_a_last_search_hides_no_failed_write():
 def test_an_error_in_a_piece_of_a_manual_is_not_the_commands():
     printed = "/usr/bin/tsc\n$ tool --port\nerror: option '--port' needs a value\n```\n\nGive the port.\n[exit 0]"
     assert "but printed" not in folded(*step("t", "bash", printed, command="command -v tsc; sed -n 8,13p Readme.md"))
+
+
+def test_a_stray_pipe_swallows_no_later_command():
+    assert [each.path for each in shell.parse("make\n| sort\ncat a.py").operations] == ["a.py"]

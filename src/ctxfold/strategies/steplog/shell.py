@@ -124,7 +124,8 @@ def _pipelines(outline: str) -> Iterator[tuple[str, list[list[str]]]]:
         if token in (";", "&&", "||", "&", "\n"):
             if stages[0]:
                 yield joint, stages
-                joint, stages = token, [[]]
+                joint = token
+            stages = [[]]
         elif token == "|":
             stages.append([])
         elif not token.startswith("#"):
