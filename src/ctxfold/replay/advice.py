@@ -35,6 +35,10 @@ class Recipe(NamedTuple):
     code: str
 
 
+def saves_enough(row: Row, whole: Totals) -> bool:
+    return row.totals.net_cost < (1 - WORTHWHILE_SAVING) * whole.cost
+
+
 def best_of(rows: Sequence[Row], whole: Totals) -> Row | None:
     """Of the rows that are worth having, the cheapest with few blind steps, or else the one with the fewest."""
     worthy = [
@@ -43,7 +47,7 @@ def best_of(rows: Sequence[Row], whole: Totals) -> Row | None:
         if not row.totals.over_budget
         and row.totals.facts >= ENOUGH_NAMES
         and row.totals.blind_share <= TOLERABLE_BLIND
-        and row.totals.net_cost < (1 - WORTHWHILE_SAVING) * whole.cost
+        and saves_enough(row, whole)
     ]
 
     def handicapped_cost(row: Row) -> float:

@@ -8,7 +8,16 @@ from dataclasses import asdict
 
 from ctxfold.messages import Json
 from ctxfold.replay import page
-from ctxfold.replay.advice import ENOUGH_NAMES, TOLERABLE_BLIND, WORTHWHILE_SAVING, Recipe, Row, best_of, recipe_for
+from ctxfold.replay.advice import (
+    ENOUGH_NAMES,
+    TOLERABLE_BLIND,
+    WORTHWHILE_SAVING,
+    Recipe,
+    Row,
+    best_of,
+    recipe_for,
+    saves_enough,
+)
 from ctxfold.replay.outcome import Totals
 from ctxfold.replay.trial import AUTO, WITH_SUMMARY, Policy, Run
 from ctxfold.replay.wording import (
@@ -119,7 +128,7 @@ class Comparison:
             )
         if all(row.totals.facts < ENOUGH_NAMES for row in self.rows):
             return keep, "The replies reuse too few names to show what a fold loses. --reader tests it with questions."
-        saves = any(row.totals.net_cost <= (1 - WORTHWHILE_SAVING) * self.whole.cost for row in self.rows)
+        saves = any(saves_enough(row, self.whole) for row in self.rows)
         cause = (
             "Those that save so much hide more."
             if saves

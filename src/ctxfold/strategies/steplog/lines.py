@@ -77,8 +77,8 @@ def body_of(step: Step, scene: Scene, line: Line, gap: Gap) -> list[Item]:
     items: list[Item] = []
     values = sum(each.block.kind == "value" for each in step.remembered["blocks"]) / (step.printers.count("r") or 1)
     # Prose from a file cannot be told from what a program says, except that there is more of it.
-    unlisted = sum(len(text) for is_listing, text in step.runs if not is_listing)
-    may_quote = unlisted > OWN_OUTPUT and not FILE_TEXT.isdisjoint(step.listed)
+    unlisted = (len(text) for is_listing, text in step.runs if not is_listing)
+    may_quote = not FILE_TEXT.isdisjoint(step.listed) and sum(unlisted) > OWN_OUTPUT
     # Once the work is done, the line of a test run or a crash says enough.
     is_trial = step.result.has_failed or any(_is_of_trial(each.block) for each in step.remembered["blocks"])
     for block, tokens, names, rate in step.remembered["blocks"]:
@@ -90,11 +90,8 @@ def body_of(step: Step, scene: Scene, line: Line, gap: Gap) -> list[Item]:
             value += 0 if ids else whole
         has_query = block.kind == "row" and line.detail and len(step.detail) <= LONGEST_QUERY
         parent = items[block.lead] if block.lead is not None else line.detail if has_query else line.item
-        is_means = (
-            is_trial
-            or block.kind == "listing"
-            or (may_quote and not is_lasting and not (step.has_prelude and not items))
-        )
+        is_prelude = step.has_prelude and not items
+        is_means = is_trial or block.kind == "listing" or (may_quote and not (is_lasting or is_prelude))
         share = (scene.leftovers if is_means and not (is_lasting and block.kind != "row") else 1) * bool(rate)
         each = worth.SEEN_NAME.get(block.kind, worth.SEEN_NAME["other"]) * near
         items.append(Item(block.text, tokens + GAP_MARK, value * share, parent, names, each, share))

@@ -68,8 +68,12 @@ def parted(text: str) -> tuple[str, str]:
     first = inside[0]
     end = next((at for at in range(first, len(lines)) if is_other[at]), len(lines))
     last = max(at for at in range(first, min(inside[-1] + 8, end)) if is_code[at])
-    before, after = "\n".join(lines[:first]).strip("\n"), "\n".join(lines[last + 1 :]).strip("\n")
-    return "\n".join(lines[first : last + 1]), "\n[…]\n".join(filter(None, [before, after]))
+    return "\n".join(lines[first : last + 1]), with_gaps(["\n".join(lines[:first]), "\n".join(lines[last + 1 :])])
+
+
+def with_gaps(texts: list[str]) -> str:
+    """What is left of an output, with a mark where a file's text was taken out."""
+    return "\n[…]\n".join(filter(None, (each.strip("\n") for each in texts)))
 
 
 def listed_runs(text: str, kinds: Collection[Listed]) -> Iterator[tuple[bool, str]]:

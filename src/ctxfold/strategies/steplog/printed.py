@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import accumulate
 
-from ctxfold.strategies.steplog.listings import parted
+from ctxfold.strategies.steplog.listings import parted, with_gaps
 from ctxfold.strategies.steplog.operations import Operation
 from ctxfold.strategies.steplog.shell import Command
 from ctxfold.text.patterns import lazy
@@ -25,11 +25,13 @@ def files_in(output: str, command: Command, reads: list[Operation], is_doubtful:
     first, *pieces = _HEADER.split(output) if "==> " in output and "h" in command.printers else [output]
     if any(map(DATA_FILE.search, pieces[::2])):
         first, pieces = output, []
-    paths = [_path_under(header, command, reads) for header in pieces[::2]]
+    paths = pieces[::2]
+    if paths and _CHANGES_FOLDER.search(command.outline):
+        paths = [_path_among(reads, header) for header in paths]
     titled, first = _titled(first, command, [each for each in reads if each.path not in paths], bool(pieces))
     headed, others = _headed(pieces, paths, command)
     if titled or headed:
-        return titled + headed, _joined([first, *others])
+        return titled + headed, with_gaps([first, *others])
     if not reads or is_doubtful or pieces or command.has_other_source:
         return [], output
     source, rest = parted(output) if command.runs or command.looks or FILE_ERROR.search(output) else (output, "")
@@ -46,17 +48,11 @@ def _titled(text: str, command: Command, reads: list[Operation], has_headers: bo
         return [], text
     unsure = [] if order[2] == "h" * has_headers else [bodies.pop()]
     documents = [each._replace(text=body.rstrip("\n")) for each, body in zip(reads, bodies, strict=False)]
-    return documents, _joined([before, *unsure]) if documents else text
+    return documents, with_gaps([before, *unsure]) if documents else text
 
 
-def _joined(texts: list[str]) -> str:
-    return "\n[…]\n".join(filter(None, (each.strip("\n") for each in texts)))
-
-
-def _path_under(header: str, command: Command, reads: list[Operation]) -> str:
-    """Nothing if the command has gone to another folder, and does not name the file."""
-    if not _CHANGES_FOLDER.search(command.outline):
-        return header
+def _path_among(reads: list[Operation], header: str) -> str:
+    """A header does not give the folder that the command went to. Nothing if the command does not name the file."""
     return next((each.path for each in reads if f"/{each.path}".endswith(f"/{header.removeprefix('./')}")), "")
 
 

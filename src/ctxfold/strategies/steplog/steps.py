@@ -254,10 +254,10 @@ def _read_command(step: Step, text: str) -> None:
     brought, step.output = files_in(output, command, reads, is_doubtful)
     place = command.operations.index(reads[0]) if reads else 0
     for each in (*command.operations[:place], *brought, *command.operations[place:]):
-        if each.kind in ("read", "run"):
-            step.operations += [each] * (each.kind == "run" or bool(each.text))
-        else:
-            step.operations.append(Operation("change", each.path) if is_doubtful else each)
+        if is_doubtful and each.kind not in ("read", "run"):
+            step.operations.append(Operation("change", each.path))
+        elif each.kind != "read" or each.text:
+            step.operations.append(each)
 
 
 def _hidden_writes(writes: list[Operation], outline: str) -> str:
